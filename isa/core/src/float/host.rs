@@ -1,0 +1,208 @@
+//! When the host's arithmetic can stand in for the guest's.
+//!
+//! Hosts round to nearest and their flags are never read. A result is accepted only if the guest would give the same
+//! bits and raise nothing new. The tests are free of branches, so that lane kernels vectorise them.
+
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use super::{Env, Float};
+use crate::Lane;
+
+pub trait HostFloat:
+    Copy
+    + PartialOrd
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+{
+    type Bits: Lane;
+    const ZERO: Self;
+    const MAX: Self;
+    /// From here up, the rounding error of a product is itself a normal number.
+    const SMALL: Self;
+
+    fn from_raw(bits: u64) -> Self;
+    fn raw(self) -> u64;
+    fn abs(self) -> Self;
+    fn sqrt(self) -> Self;
+    fn trunc(self) -> Self;
+    fn round_ties_even(self) -> Self;
+    fn to_f64(self) -> f64;
+    fn from_f64(value: f64) -> Self;
+    fn mul_add(self, b: Self, addend: Self) -> Self;
+
+    /// Far from both overflow and underflow.
+    #[inline(always)]
+    fn is_ordinary(self) -> bool {
+        (self.abs() >= Self::SMALL) & (self.abs() <= Self::MAX)
+    }
+}
+
+macro_rules! host_float {
+    ($float:ty, $bits:ty) => {
+        impl HostFloat for $float {
+            type Bits = $bits;
+            const ZERO: Self = 0.0;
+            const MAX: Self = Self::MAX;
+            const SMALL: Self = Self::MIN_POSITIVE * (4u64 << Self::MANTISSA_DIGITS) as Self;
+
+            #[inline(always)]
+            fn from_raw(bits: u64) -> Self {
+                Self::from_bits(bits as $bits)
+            }
+
+            #[inline(always)]
+            fn raw(self) -> u64 {
+                self.to_bits().into()
+            }
+
+            #[inline(always)]
+            fn abs(self) -> Self {
+                self.abs()
+            }
+
+            #[inline(always)]
+            fn sqrt(self) -> Self {
+                self.sqrt()
+            }
+
+            #[inline(always)]
+            fn trunc(self) -> Self {
+                self.trunc()
+            }
+
+            #[inline(always)]
+            fn round_ties_even(self) -> Self {
+                self.round_ties_even()
+            }
+
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self.into()
+            }
+
+            #[inline(always)]
+            fn from_f64(value: f64) -> Self {
+                value as Self
+            }
+
+            #[inline(always)]
+            fn mul_add(self, b: Self, addend: Self) -> Self {
+                self.mul_add(b, addend)
+            }
+        }
+    };
+}
+host_float!(f32, u32);
+host_float!(f64, u64);
+
+/// A host result, and how far it can be trusted.
+#[derive(Clone, Copy)]
+pub struct Attempt<T> {
+    pub value: T,
+    /// Right, and at worst inexact.
+    pub usual: bool,
+    /// Right, and raises no flag. This may be false for a result that is exact.
+    pub exact: bool,
+}
+
+impl<T> Attempt<T> {
+    /// For an operation that never rounds.
+    #[inline(always)]
+    pub fn exact_if(exact: bool, value: T) -> Attempt<T> {
+        Attempt { value, usual: exact, exact }
+    }
+
+    #[inline(always)]
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Attempt<U> {
+        Attempt { value: convert(self.value), usual: self.usual, exact: self.exact }
+    }
+
+    #[inline(always)]
+    pub fn is_acceptable(&self, inexact_is_harmless: bool) -> bool {
+        self.exact | (self.usual & inexact_is_harmless)
+    }
+}
+
+#[inline(always)]
+pub fn add<F: HostFloat>(a: F, b: F) -> Attempt<F> {
+    let value = a + b;
+    // A sum that underflows is exact, so only overflow and NaN need care.
+    let usual = value.abs() <= F::MAX;
+    Attempt { value, usual, exact: usual & (value - a == b) & (value - b == a) }
+}
+
+#[inline(always)]
+pub fn mul<F: HostFloat>(a: F, b: F) -> Attempt<F> {
+    let value = a * b;
+    let (usual, by_zero) = (value.is_ordinary(), ((a == F::ZERO) | (b == F::ZERO)) & (value == F::ZERO));
+    Attempt { value, usual, exact: by_zero | (usual & (a.mul_add(b, -value) == F::ZERO)) }
+}
+
+#[inline(always)]
+pub fn mul_add<F: HostFloat>(addend: F, a: F, b: F) -> Attempt<F> {
+    let (value, product) = (a.mul_add(b, addend), mul(a, b));
+    Attempt { value, usual: value.is_ordinary(), exact: product.exact & add(addend, product.value).exact }
+}
+
+#[inline(always)]
+pub fn div<F: HostFloat>(a: F, b: F) -> Attempt<F> {
+    let value = a / b;
+    let (usual, of_zero) = (value.is_ordinary(), (a == F::ZERO) & (value == F::ZERO));
+    Attempt { value, usual, exact: of_zero | (usual & a.is_ordinary() & (value.mul_add(b, -a) == F::ZERO)) }
+}
+
+#[inline(always)]
+pub fn sqrt<F: HostFloat>(a: F) -> Attempt<F> {
+    let value = a.sqrt();
+    let usual = (a >= F::SMALL) & (a <= F::MAX);
+    Attempt { value, usual, exact: (a == F::ZERO) | (usual & (value.mul_add(value, -a) == F::ZERO)) }
+}
+
+impl Float {
+    /// Whether the controls in force leave this operation as the host does it.
+    #[inline(always)]
+    pub fn matches_host(self, env: Env) -> bool {
+        env.0 & self.host_controls() == 0
+    }
+
+    /// The controls that must be clear for the host to do this operation.
+    #[inline(always)]
+    pub fn host_controls(self) -> u64 {
+        if self.rounding.is_some() { Env::UNLIKE_HOST & !Env::ROUNDING } else { Env::UNLIKE_HOST }
+    }
+
+    #[inline(always)]
+    pub fn inexact_is_harmless(self, env: Env) -> bool {
+        self.silent || env.has(Env::INEXACT)
+    }
+}
+
+/// The value of a half-precision number, if it is finite.
+#[inline(always)]
+pub fn widen_half(bits: u16) -> Attempt<f32> {
+    let (sign, magnitude) = (u32::from(bits & 0x8000) << 16, u32::from(bits & 0x7fff));
+    // A denormal is its fraction times 2^-24. A NaN or infinity stays one.
+    let value = match magnitude {
+        ..0x400 => (magnitude as i32 as f32 / 16_777_216.0).to_bits(),
+        0x400..0x7c00 => (magnitude << 13) + (112 << 23),
+        _ => magnitude << 13 | 0x7f80_0000,
+    };
+    Attempt::exact_if(magnitude < 0x7c00, f32::from_bits(sign | value))
+}
+
+/// Rounds a single-precision result again, to half precision or bfloat16.
+#[inline(always)]
+pub fn narrow<const HALF: bool>(wide: Attempt<f32>) -> Attempt<u16> {
+    let (dropped, rebias, infinity) = if HALF { (13, 112 << 23, 0x7c00) } else { (16, 0, 0x7f80) };
+    let (bits, tie) = (wide.value.to_bits(), 1 << (dropped - 1));
+    let (magnitude, rest) = (bits & 0x7fff_ffff, bits & (2 * tie - 1));
+    let rounded = (magnitude.saturating_sub(rebias) + tie - 1 + (magnitude >> dropped & 1)) >> dropped;
+    let normal = (magnitude >= rebias + (1 << 23)) & (rounded < infinity);
+    // Rounding twice goes wrong only if the first rounding made a tie.
+    let usual = normal & (wide.exact | (wide.usual & (rest != tie)));
+    let exact = wide.exact & (rest == 0) & (normal | (magnitude == 0));
+    Attempt { value: (bits >> 16 & 0x8000 | rounded) as u16, usual, exact }
+}

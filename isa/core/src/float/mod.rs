@@ -1,0 +1,201 @@
+//! Floating point for both architectures: the host's result where it is provably right, else one soft-float.
+
+mod arithmetic;
+mod convert;
+mod env;
+mod estimate;
+mod format;
+pub mod host;
+mod order;
+pub mod shortcut;
+
+pub use env::{Env, Rounding};
+pub use format::Format;
+
+use crate::Size;
+use format::Context;
+
+/// An operation on up to three operands, `a`, `b` and `c`, which lie in the low bits of their values. Bits of the result
+/// above the widest size that the operation names are unspecified.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FloatOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Sqrt,
+    /// `a + b * c`, rounded once. Negation comes first, so it also flips the sign of a NaN operand.
+    MulAdd {
+        negate_addend: bool,
+        negate_product: bool,
+    },
+    /// Like `Mul`, but zero times infinity is two.
+    MulExtended,
+    /// A NaN operand gives a NaN.
+    Min,
+    Max,
+    /// A number wins over a NaN: over a quiet one on Arm, over any on RISC-V.
+    MinNumber,
+    MaxNumber,
+    /// All ones if `a` and `b` stand in one of these orders. A quiet NaN is invalid only if `signaling`.
+    Compare {
+        accepts: Orders,
+        signaling: bool,
+    },
+    /// The NZCV flags of a comparison.
+    CompareFlags {
+        signaling: bool,
+    },
+    /// To a whole number in the same format. Only `exact` reports an inexact result.
+    Round {
+        exact: bool,
+    },
+    /// To a whole number that fits a signed integer of this size.
+    RoundInto(Size),
+    Convert(Format),
+    /// To a wider format as an operand of a widening operation, so a signaling NaN stays one.
+    Promote(Format),
+    /// Saturates. The result is sign-extended if signed.
+    ToInt {
+        size: Size,
+        signed: bool,
+        fraction_bits: u8,
+    },
+    /// To a 32-bit integer modulo 2^32, with bit 32 set if the conversion was exact and in range.
+    ToIntModular,
+    FromInt {
+        size: Size,
+        signed: bool,
+        fraction_bits: u8,
+    },
+    /// `a * 2^b` for a signed integer `b`.
+    Scale,
+    LogB,
+    /// The RISC-V class mask.
+    Classify,
+    ReciprocalEstimate,
+    ReciprocalSqrtEstimate,
+    /// `2 - a * b`
+    ReciprocalStep,
+    /// `(3 - a * b) / 2`
+    ReciprocalSqrtStep,
+    ReciprocalExponent,
+}
+
+impl FloatOp {
+    pub const MUL_ADD: FloatOp = FloatOp::MulAdd { negate_addend: false, negate_product: false };
+    pub const MUL_SUB: FloatOp = FloatOp::MulAdd { negate_addend: false, negate_product: true };
+    pub const EQUAL: FloatOp = FloatOp::Compare { accepts: Orders::EQUAL, signaling: false };
+    pub const NOT_EQUAL: FloatOp = FloatOp::Compare { accepts: Orders(!Orders::EQUAL.0), signaling: false };
+    pub const UNORDERED: FloatOp = FloatOp::Compare { accepts: Orders::UNORDERED, signaling: false };
+    pub const LESS: FloatOp = FloatOp::Compare { accepts: Orders::LESS, signaling: true };
+    pub const LESS_OR_EQUAL: FloatOp = FloatOp::Compare { accepts: Orders::LESS.or(Orders::EQUAL), signaling: true };
+    pub const GREATER: FloatOp = FloatOp::Compare { accepts: Orders::GREATER, signaling: true };
+    pub const GREATER_OR_EQUAL: FloatOp =
+        FloatOp::Compare { accepts: Orders::GREATER.or(Orders::EQUAL), signaling: true };
+
+    pub const fn on(self, format: Format) -> Float {
+        Float { op: self, format, rounding: None, silent: false }
+    }
+}
+
+/// A set of the four ways in which two values can be ordered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Orders(u8);
+
+impl Orders {
+    pub const LESS: Orders = Orders(1);
+    pub const EQUAL: Orders = Orders(2);
+    pub const GREATER: Orders = Orders(4);
+    pub const UNORDERED: Orders = Orders(8);
+
+    pub const fn or(self, other: Orders) -> Orders {
+        Orders(self.0 | other.0)
+    }
+
+    #[inline(always)]
+    pub const fn has(self, order: Orders) -> bool {
+        self.0 & order.0 != 0
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Float {
+    pub op: FloatOp,
+    /// Of the operands, or of the result of `FromInt`.
+    pub format: Format,
+    /// Overrides the environment's mode.
+    pub rounding: Option<Rounding>,
+    /// Raises no flags and gives the default NaN, as operations into ZA do.
+    pub silent: bool,
+}
+
+impl Float {
+    pub const fn rounded(self, rounding: Option<Rounding>) -> Float {
+        Float { rounding, ..self }
+    }
+
+    pub const fn silently(self) -> Float {
+        Float { silent: true, ..self }
+    }
+
+    #[inline]
+    pub fn apply(self, env: &mut Env, operands: [u64; 3]) -> u64 {
+        shortcut::try_apply(self, *env, operands).unwrap_or_else(|| self.apply_in_software(env, operands))
+    }
+
+    pub fn apply_in_software(self, env: &mut Env, [a, b, c]: [u64; 3]) -> u64 {
+        use FloatOp::*;
+        let mut context = Context::new(self, *env);
+        let (sign, x) = (self.format.size().sign_bit(), &mut context);
+        let result = match self.op {
+            Add => x.add(a, b, false),
+            Sub => x.add(a, b, true),
+            Mul => x.mul(a, b, false),
+            MulExtended => x.mul(a, b, true),
+            Div => x.div(a, b),
+            Sqrt => x.sqrt(a),
+            MulAdd { negate_addend, negate_product } => {
+                x.mul_add(a ^ (sign * u64::from(negate_addend)), b ^ (sign * u64::from(negate_product)), c)
+            }
+            Min | Max => x.extreme(a, b, self.op == Max, false),
+            MinNumber | MaxNumber => x.extreme(a, b, self.op == MaxNumber, true),
+            Compare { accepts, signaling } => u64::from(accepts.has(x.order(a, b, signaling))).wrapping_neg(),
+            CompareFlags { signaling } => x.order(a, b, signaling).nzcv(),
+            Round { exact } => x.round_to_whole(a, exact),
+            RoundInto(size) => x.round_into(a, size),
+            Convert(to) => x.convert(a, to),
+            Promote(to) => x.promote(a, to),
+            ToInt { size, signed, fraction_bits } => x.integer_from(a, size, signed, fraction_bits),
+            ToIntModular => x.modular_integer_from(a),
+            FromInt { size, signed, fraction_bits } => x.float_from(a, size, signed, fraction_bits),
+            Scale => x.scale(a, self.format.size().sign_extend(b)),
+            LogB => x.log_b(a),
+            Classify => x.classify(a),
+            ReciprocalEstimate => x.reciprocal_estimate(a),
+            ReciprocalSqrtEstimate => x.reciprocal_sqrt_estimate(a),
+            ReciprocalStep => x.newton_step(a ^ sign, b, 2, 0),
+            ReciprocalSqrtStep => x.newton_step(a ^ sign, b, 3, -1),
+            ReciprocalExponent => x.reciprocal_exponent(a),
+        };
+        if !self.silent {
+            env.0 |= context.flags;
+        }
+        result
+    }
+}
+
+/// `a[0] * b[0] + a[1] * b[1]` on half-precision operands, rounded once to single precision.
+pub fn dot_of_halves(env: &mut Env, silent: bool, a: [u64; 2], b: [u64; 2]) -> u64 {
+    let promote = Float { silent, ..FloatOp::Promote(Format::Single).on(Format::Half) };
+    let operands = [a[0], a[1], b[0], b[1]].map(|half| promote.apply(env, [half; 3]));
+    let mut context = Context::new(Float { silent, ..FloatOp::Add.on(Format::Single) }, *env);
+    let result = context.dot(operands);
+    env.0 |= if silent { 0 } else { context.flags };
+    result
+}
+
+pub use estimate::{unsigned_reciprocal_estimate, unsigned_reciprocal_sqrt_estimate};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,20 @@
+//! What both instruction sets are lifted to, and the state that the lifted code runs on.
+
+mod builder;
+mod cpu;
+mod evaluate;
+pub mod float;
+mod instruction;
+mod ir;
+mod kernel;
+mod memory;
+mod vectors;
+
+pub use builder::{Builder, Input};
+pub use cpu::{Cpu, Fault, Illegal, Lengths, Reg};
+pub use evaluate::{Observer, execute};
+pub use instruction::{Class, Flow, Instruction, Mode, Register, Target, Transfer, VectorSet};
+pub use ir::{BinaryOp, Condition, Op, Relation, Signal, Size, UnaryOp, Value};
+pub use kernel::{InlineOp, Kernel, Operand, Outcome, Shape, SimdKernel};
+pub use memory::{Access, Memory, PAGE};
+pub use vectors::{CHUNK, Chunk, Lane, Loc, VectorFile};

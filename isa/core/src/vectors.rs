@@ -1,0 +1,167 @@
+//! One array of bytes for every vector, predicate and matrix register, so that all kernels address them alike.
+
+use std::ops::Add;
+
+use bytemuck::Pod;
+
+use crate::Size;
+
+/// Kernels work on this many bytes at a time, and may read that far past the end of an operand.
+pub const CHUNK: usize = 32;
+pub type Chunk = [u8; CHUNK];
+
+/// An integer that is one element of a vector.
+pub trait Lane: Pod + Send + Sync {
+    const SIZE: Size = Size::from_log2(size_of::<Self>().ilog2());
+    const PER_CHUNK: usize = CHUNK / size_of::<Self>();
+    type Chunk: Pod + AsRef<[Self]> + AsMut<[Self]>;
+
+    fn truncate(value: u64) -> Self;
+    /// Sign-extends a signed type.
+    fn extend(self) -> u64;
+
+    #[inline(always)]
+    fn mask(set: bool) -> Self {
+        Self::truncate(u64::from(set).wrapping_neg())
+    }
+
+    /// A chunk whose lanes are computed one by one, in a form that compilers vectorise.
+    #[inline(always)]
+    fn chunk(mut lane: impl FnMut(usize) -> Self) -> Chunk {
+        let mut chunk: Self::Chunk = bytemuck::Zeroable::zeroed();
+        for index in 0..Self::PER_CHUNK {
+            chunk.as_mut()[index] = lane(index);
+        }
+        bytemuck::cast(chunk)
+    }
+
+    #[inline(always)]
+    fn of(chunk: &Chunk, index: usize) -> Self {
+        bytemuck::pod_read_unaligned(&chunk[index * size_of::<Self>()..][..size_of::<Self>()])
+    }
+}
+
+macro_rules! lanes {
+    ($($int:ty),*) => {$(
+        impl Lane for $int {
+            type Chunk = [$int; CHUNK / size_of::<$int>()];
+
+            #[inline(always)]
+            fn truncate(value: u64) -> Self {
+                value as $int
+            }
+
+            #[inline(always)]
+            fn extend(self) -> u64 {
+                self as u64
+            }
+        }
+    )*};
+}
+lanes!(u8, u16, u32, u64, i8, i16, i32, i64);
+
+/// A byte offset into the [`VectorFile`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Loc(pub u32);
+
+impl Loc {
+    /// Z0-Z31 or v0-v31, packed at the current length so that a register group is contiguous.
+    pub const REGISTERS: Loc = Loc(0);
+    /// P0-P15 and FFR, `PREDICATE_STRIDE` apart. The bits beyond the current length stay zero.
+    pub const PREDICATES: Loc = Loc(0x4000);
+    pub const PREDICATE_STRIDE: usize = 32;
+    pub const ZT0: Loc = Loc(0x4280);
+    /// A kernel's scalar operand, repeated over one chunk.
+    pub const SCALAR: Loc = Loc(0x42c0);
+    /// The active lanes of the running kernel, as bytes of all ones or all zeros.
+    pub const ACTIVE: Loc = Loc(0x4300);
+    /// Intermediate results, which live only within one instruction.
+    pub const SCRATCH: Loc = Loc(0x6380);
+    /// The ZA array, row after row.
+    pub const ZA: Loc = Loc(0x10000);
+}
+
+impl Add<usize> for Loc {
+    type Output = Loc;
+
+    #[inline(always)]
+    fn add(self, bytes: usize) -> Loc {
+        Loc(self.0.wrapping_add(bytes as u32))
+    }
+}
+
+const SPAN: usize = 0x20000;
+
+/// Offsets wrap at `SPAN`, and a margin follows it, which lets the compiler drop the bounds checks of small accesses.
+#[derive(Clone)]
+#[repr(C, align(64))]
+pub struct VectorFile([u8; SPAN + 256]);
+
+impl Default for VectorFile {
+    fn default() -> Self {
+        VectorFile([0; _])
+    }
+}
+
+impl VectorFile {
+    #[inline(always)]
+    pub fn bytes(&self, at: Loc, len: usize) -> &[u8] {
+        &self.0[at.0 as usize % SPAN..][..len]
+    }
+
+    #[inline(always)]
+    pub fn bytes_mut(&mut self, at: Loc, len: usize) -> &mut [u8] {
+        &mut self.0[at.0 as usize % SPAN..][..len]
+    }
+
+    #[inline(always)]
+    pub fn read<T: Pod>(&self, at: Loc) -> T {
+        bytemuck::pod_read_unaligned(self.bytes(at, size_of::<T>()))
+    }
+
+    #[inline(always)]
+    pub fn write<T: Pod>(&mut self, at: Loc, value: T) {
+        self.bytes_mut(at, size_of::<T>()).copy_from_slice(bytemuck::bytes_of(&value));
+    }
+
+    #[inline(always)]
+    pub fn copy(&mut self, to: Loc, from: Loc, len: usize) {
+        let from = from.0 as usize;
+        self.0.copy_within(from..from + len, to.0 as usize);
+    }
+
+    /// Element `index` of the vector at `at`, zero-extended.
+    #[inline(always)]
+    pub fn lane(&self, at: Loc, size: Size, index: usize) -> u64 {
+        let at = at + (index << size.log2());
+        match size {
+            Size::B => self.read::<u8>(at).into(),
+            Size::H => self.read::<u16>(at).into(),
+            Size::S => self.read::<u32>(at).into(),
+            Size::D | Size::Q => self.read(at),
+        }
+    }
+
+    #[inline(always)]
+    pub fn set_lane(&mut self, at: Loc, size: Size, index: usize, value: u64) {
+        let at = at + (index << size.log2());
+        match size {
+            Size::B => self.write(at, value as u8),
+            Size::H => self.write(at, value as u16),
+            Size::S => self.write(at, value as u32),
+            Size::D => self.write(at, value),
+            Size::Q => self.write(at, u128::from(value)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn bit(&self, at: Loc, index: usize) -> bool {
+        self.read::<u8>(at + index / 8) >> (index % 8) & 1 != 0
+    }
+
+    #[inline(always)]
+    pub fn set_bit(&mut self, at: Loc, index: usize, value: bool) {
+        let others = self.read::<u8>(at + index / 8) & !(1 << (index % 8));
+        self.write(at + index / 8, others | u8::from(value) << (index % 8));
+    }
+}

@@ -1,0 +1,178 @@
+//! Finding the active lanes, and writing only those.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{mask8x32, mask16x16, mask32x8, mask64x4, u8x32, u16x16, u32x8, u64x4};
+use isa_core::{CHUNK, Chunk, Cpu, InlineOp, Lane, Loc, Operand, Shape, Size};
+
+use crate::{Bits, Lanes};
+
+/// [`Lanes`] with what can be worked out before the run.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    pub lanes: Lanes,
+    /// A predicate, and the bits of its first word that make every lane active. Without one they are zero.
+    predicate: Loc,
+    needed: u64,
+    /// The first word is not enough to tell.
+    long: bool,
+}
+
+/// The lanes that are active in one execution.
+#[derive(Clone, Copy)]
+pub(crate) struct Active {
+    pub bytes: usize,
+    /// Whether [`Loc::ACTIVE`] must be consulted.
+    pub masked: bool,
+}
+
+impl Extent {
+    pub fn new(lanes: Lanes) -> Extent {
+        let Some(mask) = lanes.mask else { return Extent { lanes, predicate: Loc(0), needed: 0, long: false } };
+        let bits = lanes.count << mask.spacing.log2();
+        Extent { lanes, predicate: mask.at, needed: mask.word_pattern() & low_bits(bits), long: bits > 64 }
+    }
+
+    #[inline(always)]
+    pub fn is_dense(&self, cpu: &Cpu) -> bool {
+        cpu.vectors.read::<u64>(self.predicate) & self.needed == self.needed && (!self.long || self.all_words_set(cpu))
+    }
+
+    #[inline(never)]
+    fn all_words_set(&self, cpu: &Cpu) -> bool {
+        self.lanes.mask.is_none_or(|mask| {
+            let bits = self.lanes.live_count(cpu) << mask.spacing.log2();
+            (0..bits).step_by(64).all(|bit| {
+                let needed = mask.word_pattern() & low_bits(bits - bit);
+                cpu.vectors.read::<u64>(mask.at + bit / 8) & needed == needed
+            })
+        })
+    }
+
+    #[inline(always)]
+    pub fn resolve<T: Lane, S: Simd>(&self, simd: S, cpu: &mut Cpu) -> Active {
+        let (bytes, masked) = (self.lanes.live_count(cpu) * size_of::<T>(), !self.is_dense(cpu));
+        if let Some(mask) = self.lanes.mask.as_ref().filter(|_| masked) {
+            expand_out_of_line::<T, S>(simd, cpu, mask, bytes);
+        }
+        Active { bytes, masked }
+    }
+
+    /// Describes an operation on these lanes for a compiler, if it can tell cheaply that all are active.
+    pub fn shape(&self, op: InlineOp, to: Loc, operands: [Operand; 3]) -> Option<Shape> {
+        let lanes = self.lanes;
+        (!self.long && lanes.displacement.is_none()).then(|| Shape {
+            op,
+            size: lanes.size,
+            to,
+            operands,
+            bytes: lanes.bytes() as u32,
+            vl: lanes.follows_vl.then_some(lanes.count as u64),
+            predicate: lanes.mask.map(|mask| (mask.at, self.needed)),
+        })
+    }
+}
+
+#[inline(never)]
+fn expand_out_of_line<T: Lane, S: Simd>(simd: S, cpu: &mut Cpu, mask: &Bits, bytes: usize) {
+    simd.vectorize(
+        #[inline(always)]
+        || expand::<T, S>(simd, cpu, *mask, Loc::ACTIVE, bytes),
+    );
+}
+
+/// Turns each bit of a mask into a lane of all ones or all zeros, a whole chunk at a time.
+#[inline(always)]
+pub(crate) fn expand<T: Lane, S: Simd>(simd: S, cpu: &mut Cpu, mask: Bits, to: Loc, bytes: usize) {
+    for index in 0..bytes.div_ceil(CHUNK) {
+        let first = (index * T::PER_CHUNK) << mask.spacing.log2();
+        let word = cpu.vectors.read::<u64>(mask.at + first / 8) >> (first % 8);
+        let chunk = if mask.spacing == T::SIZE {
+            let per_byte = (word & mask.word_pattern()).wrapping_mul((1 << size_of::<T>()) - 1);
+            spread::<u8, S>(simd, per_byte)
+        } else if mask.spacing == Size::B {
+            spread::<T, S>(simd, word)
+        } else {
+            T::chunk(|lane| T::mask(mask.get(cpu, index * T::PER_CHUNK + lane)))
+        };
+        cpu.vectors.write(to + index * CHUNK, chunk);
+    }
+}
+
+#[inline(always)]
+fn spread<T: Lane, S: Simd>(simd: S, bits: u64) -> Chunk {
+    macro_rules! spread {
+        ($mask:ident, $vector:ident) => {
+            bytemuck::cast(*$mask::from_bitmask(simd, bits).select($vector::splat(simd, !0), $vector::splat(simd, 0)))
+        };
+    }
+    match T::SIZE {
+        Size::B => spread!(mask8x32, u8x32),
+        Size::H => spread!(mask16x16, u16x16),
+        Size::S => spread!(mask32x8, u32x8),
+        _ => spread!(mask64x4, u64x4),
+    }
+}
+
+impl Active {
+    /// The active bytes of the chunk at `offset`, or `None` if all are.
+    #[inline(always)]
+    pub fn partial(self, cpu: &Cpu, offset: usize) -> Option<Chunk> {
+        let remaining = self.bytes - offset;
+        if !self.masked && remaining >= CHUNK {
+            return None;
+        }
+        let mask = if self.masked { cpu.vectors.read(Loc::ACTIVE + offset) } else { [!0; CHUNK] };
+        Some(and(prefix(remaining), mask))
+    }
+
+    #[inline(always)]
+    pub fn offsets(self) -> impl Iterator<Item = usize> {
+        (0..self.bytes.div_ceil(CHUNK)).map(|index| index * CHUNK)
+    }
+
+    #[inline(always)]
+    pub fn write(self, cpu: &mut Cpu, to: Loc, offset: usize, chunk: Chunk) {
+        write_lanes(cpu, to + offset, chunk, self.partial(cpu, offset));
+    }
+}
+
+#[inline(always)]
+pub(crate) fn write_lanes(cpu: &mut Cpu, to: Loc, chunk: Chunk, partial: Option<Chunk>) {
+    match partial {
+        None => cpu.vectors.write(to, chunk),
+        Some(mask) => cpu.vectors.write(to, blend(mask, chunk, cpu.vectors.read(to))),
+    }
+}
+
+/// A chunk whose first `bytes` bytes are all ones.
+#[inline(always)]
+pub(crate) fn prefix(bytes: usize) -> Chunk {
+    static ONES_THEN_ZEROS: [Chunk; 2] = [[!0; CHUNK], [0; CHUNK]];
+    bytemuck::pod_read_unaligned(&ONES_THEN_ZEROS.as_flattened()[CHUNK - bytes.min(CHUNK)..][..CHUNK])
+}
+
+#[inline(always)]
+pub(crate) fn low_bits(count: usize) -> u64 {
+    if count >= 64 { u64::MAX } else { (1 << count) - 1 }
+}
+
+#[inline(always)]
+pub(crate) fn and(a: Chunk, b: Chunk) -> Chunk {
+    u8::chunk(|index| a[index] & b[index])
+}
+
+#[inline(always)]
+pub(crate) fn blend(mask: Chunk, set: Chunk, clear: Chunk) -> Chunk {
+    u8::chunk(|index| mask[index] & set[index] | !mask[index] & clear[index])
+}
+
+#[inline(always)]
+pub(crate) fn top_bits<S: Simd>(simd: S, chunk: Chunk) -> u64 {
+    fearless_simd::i8x32::simd_from(simd, bytemuck::cast::<_, [i8; CHUNK]>(chunk)).simd_lt(0).to_bitmask()
+}
+
+/// Whether any active lane of a chunk of masks is set.
+#[inline(always)]
+pub(crate) fn any_active<S: Simd>(simd: S, masks: Chunk, partial: Option<Chunk>) -> bool {
+    top_bits(simd, partial.map_or(masks, |active| and(active, masks))) != 0
+}

@@ -1,0 +1,154 @@
+//! Floating-point operations: a chunk at a time on the host, and lane by lane in software when that will not do.
+
+use fearless_simd::Simd;
+use isa_core::float::host::{self, Attempt};
+use isa_core::float::shortcut::{self, Visitor};
+use isa_core::float::{Env, Float, FloatOp, Format, dot_of_halves};
+use isa_core::{Builder, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Reg, Size};
+
+use crate::active::any_active;
+use crate::map::{ChunkOp, LaneFn, Map, each_lane};
+use crate::{Lanes, Source};
+
+struct HostFirst<F> {
+    attempt: F,
+    /// The controls that must be clear, and the flag that must be set before an inexact result can pass unnoticed.
+    controls: u64,
+    inexact: u64,
+    software: Box<LaneFn>,
+}
+
+impl<F> HostFirst<F> {
+    fn new(float: Float, attempt: F, software: Box<LaneFn>) -> HostFirst<F> {
+        let inexact = if float.silent { 0 } else { Env::INEXACT };
+        HostFirst { attempt, controls: float.host_controls(), inexact, software }
+    }
+}
+
+impl<T: Lane, F: Fn(T, T, T) -> Attempt<T> + Send + Sync + 'static> ChunkOp<T> for HostFirst<F> {
+    #[inline(always)]
+    fn apply<S: Simd>(&self, simd: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64, partial: Option<Chunk>) -> Chunk {
+        macro_rules! lanes {
+            (|$attempt:ident| $lane:expr) => {
+                T::chunk(
+                    #[inline(always)]
+                    |index| {
+                        let [a, b, c] = &operands;
+                        let $attempt = (self.attempt)(T::of(a, index), T::of(b, index), T::of(c, index));
+                        $lane
+                    },
+                )
+            };
+        }
+        let env = cpu[Reg::FLOAT_ENV];
+        if env & self.controls == 0 {
+            let (values, unusual) = (lanes!(|lane| lane.value), lanes!(|lane| T::mask(!lane.usual)));
+            let harmless = env & self.inexact == self.inexact;
+            if harmless && !any_active(simd, unusual, partial) {
+                return values;
+            }
+            if !any_active(simd, lanes!(|lane| T::mask(!lane.is_acceptable(harmless))), partial) {
+                return values;
+            }
+        }
+        let (operands, partial) = (operands, partial);
+        each_lane::<T>(cpu, &operands, &partial, &self.software)
+    }
+}
+
+struct KernelFor(Map, Float);
+
+impl Visitor for KernelFor {
+    type Output = Option<Kernel>;
+
+    fn visit<T: Lane>(self, attempt: impl Fn(T, T, T) -> Attempt<T> + Copy + Send + Sync + 'static) -> Option<Kernel> {
+        let KernelFor(map, float) = self;
+        let op = HostFirst::new(float, attempt, Box::new(move |env, operands| float.apply(env, operands)));
+        (T::SIZE == map.extent.lanes.size).then(|| map.kernel(op))
+    }
+}
+
+impl Lanes {
+    /// Operands or results narrower than the lanes lie in their low bits.
+    pub fn float(self, b: &Builder, float: Float, to: Loc, sources: &[Source]) {
+        let map = Map::new(b, self, to, sources);
+        match shortcut::find(float, KernelFor(map, float)).flatten() {
+            Some(kernel) => map.emit(b, kernel, Some(InlineOp::Float(float))),
+            None => self.each(b, to, sources, move |env, operands| float.apply(env, operands)),
+        }
+    }
+
+    /// [`Lanes::float`] into scratch space.
+    pub fn compute_float(self, b: &Builder, float: Float, sources: &[Source]) -> Loc {
+        let to = self.scratch(b);
+        self.float(b, float, to, sources);
+        to
+    }
+
+    /// Adds to each single-precision lane of the first source the dot product of the pairs in the other two.
+    pub fn float_dot(self, b: &Builder, pairs: Format, silent: bool, to: Loc, sources: &[Source]) {
+        let (map, float) = (Map::new(b, self, to, sources), Float { silent, ..FloatOp::Add.on(Format::Single) });
+        let kernel = if pairs == Format::BFloat {
+            map.kernel(BFloatDot)
+        } else {
+            let software = Box::new(move |env: &mut Env, operands| half_dot(env, silent, operands));
+            map.kernel::<u32>(HostFirst::new(float, host_half_dot, software))
+        };
+        map.emit(b, kernel, None);
+    }
+}
+
+struct BFloatDot;
+
+impl ChunkOp<u32> for BFloatDot {
+    #[inline(always)]
+    fn apply<S: Simd>(&self, _: S, _: &mut Cpu, [sum, a, b]: [Chunk; 3], _: u64, _: Option<Chunk>) -> Chunk {
+        u32::chunk(
+            #[inline(always)]
+            |index| bfloat_dot(u32::of(&sum, index), u32::of(&a, index), u32::of(&b, index)),
+        )
+    }
+}
+
+#[inline(always)]
+fn host_half_dot(sum: u32, a: u32, b: u32) -> Attempt<u32> {
+    let product =
+        |shift: u32| host::widen_half((a >> shift) as u16).value * host::widen_half((b >> shift) as u16).value;
+    // A product of two halves is exact in single precision.
+    let dot = host::add(product(0), product(16));
+    let total = host::add(f32::from_bits(sum), dot.value);
+    Attempt { exact: total.exact & dot.exact, ..total }.map(f32::to_bits)
+}
+
+/// Arm's FPDotAdd: the dot product is rounded, and then the sum.
+pub fn half_dot(env: &mut Env, silent: bool, [sum, a, b]: [u64; 3]) -> u64 {
+    let pair = |bits: u64| [bits & Size::H.ones(), bits >> 16 & Size::H.ones()];
+    let dot = dot_of_halves(env, silent, pair(a), pair(b));
+    Float { silent, ..FloatOp::Add.on(Format::Single) }.apply(env, [sum, dot, 0])
+}
+
+/// Arm's BFDotAdd, which ignores FPCR: every step rounds to odd, flushes denormals and raises nothing.
+#[inline(always)]
+pub fn bfloat_dot(sum: u32, a: u32, b: u32) -> u32 {
+    let value = |bits: u32| flushed(f32::from_bits(bits));
+    let (low, high) = (value(a << 16) * value(b << 16), value(a & !0xffff) * value(b & !0xffff));
+    let total = add_rounding_to_odd(value(sum), add_rounding_to_odd(flushed(low), flushed(high)));
+    if total.is_nan() { Format::Single.default_nan() as u32 } else { total.to_bits() }
+}
+
+#[inline(always)]
+fn flushed(value: f32) -> f32 {
+    if value.abs() < f32::MIN_POSITIVE { 0f32.copysign(value) } else { value }
+}
+
+#[inline(always)]
+fn add_rounding_to_odd(a: f32, b: f32) -> f32 {
+    let (large, small) = if a.abs() >= b.abs() { (a, b) } else { (b, a) };
+    let sum = large + small;
+    let error = small - (sum - large);
+    // The host overflows half a unit before 2^128, where rounding to odd still gives the largest number.
+    let overflows = (large.abs() - f32::MAX) + small.abs() >= 2f32.powi(104);
+    let inexact = (error.abs() > 0.0) & !(overflows & (sum.abs() > f32::MAX));
+    let rounded_outwards = (error.to_bits() ^ sum.to_bits()) >> 31;
+    flushed(if inexact { f32::from_bits(sum.to_bits().wrapping_sub(rounded_outwards) | 1) } else { sum })
+}

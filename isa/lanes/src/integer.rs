@@ -1,0 +1,331 @@
+//! Integer operations, one lane expression each.
+
+use fearless_simd::Simd;
+use isa_core::{Builder, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Reg, Relation};
+use num_traits::PrimInt;
+
+use crate::active::any_active;
+use crate::map::{ChunkOp, Map};
+use crate::scalar::Int;
+use crate::{Lanes, Source, with_sign, with_size, with_types};
+
+/// An operation on lanes `a`, `b` and `c`. Where signedness matters, [`Lanes::signed`] gives it.
+/// Those that saturate set the saturation flag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IntOp {
+    Move,
+    Add,
+    Sub,
+    Mul,
+    /// `a + b * c`
+    MulAdd,
+    MulSub,
+    MulHigh,
+    /// `b` has the other signedness.
+    MulHighMixed,
+    CarrylessMul,
+    /// Division by zero gives `by_zero`.
+    Div {
+        by_zero: i8,
+    },
+    Rem,
+    Min,
+    Max,
+    Abs,
+    AbsDiff,
+    And,
+    Or,
+    Xor,
+    AndNot,
+    OrNot,
+    /// The bits of `b` where `a` is set, else those of `c`.
+    BitSelect,
+    /// Comparisons give all ones or all zeros.
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    AnyBitsShared,
+    /// An amount of the width or more shifts every bit out.
+    ShiftLeft,
+    ShiftRight,
+    ShiftRightRounded(FixedRounding),
+    /// Left by a positive `b`, right by a negative one.
+    ShiftBy {
+        rounding: FixedRounding,
+        saturating: bool,
+    },
+    RotateRight,
+    CountOnes,
+    LeadingZeros,
+    TrailingZeros,
+    LeadingSigns,
+    ReverseBits,
+    SwapBytes,
+    SaturatingAdd,
+    SaturatingSub,
+    /// `b` has the other signedness.
+    SaturatingAddMixed,
+    SaturatingSubMixed,
+    SaturatingAbs,
+    /// Saturates `a` to `b..=c`.
+    Clamp,
+    HalvingAdd(FixedRounding),
+    HalvingSub(FixedRounding),
+    /// `a` plus or minus the high half of `2 * b * c`, saturated.
+    DoublingMulAddHigh {
+        rounding: FixedRounding,
+        subtract: bool,
+    },
+    /// `a` plus the products of the `ways` fields of `b` and of `c`, each with its own signedness.
+    Dot {
+        ways: u8,
+        signed: [bool; 2],
+    },
+    /// `a + b` with a carry, or `a - b` with a borrow, where `c` is all ones.
+    AddWithCarry {
+        subtract: bool,
+    },
+    /// All ones where that operation carries or borrows.
+    CarryOut {
+        subtract: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FixedRounding {
+    Down,
+    NearestUp,
+    /// As `vxrm` says.
+    Dynamic,
+}
+
+impl FixedRounding {
+    pub fn nearest_if(rounds: bool) -> FixedRounding {
+        if rounds { FixedRounding::NearestUp } else { FixedRounding::Down }
+    }
+}
+
+/// What is the same for every lane.
+#[derive(Clone, Copy)]
+struct Uniform {
+    scalar: u64,
+    vxrm: u64,
+}
+
+impl Uniform {
+    #[inline(always)]
+    fn mode(self, rounding: FixedRounding) -> u64 {
+        match rounding {
+            FixedRounding::NearestUp => 0,
+            FixedRounding::Down => 2,
+            FixedRounding::Dynamic => self.vxrm,
+        }
+    }
+}
+
+struct Wrapping<F>(F);
+
+impl<T: Lane, F: Fn(T, T, T, Uniform) -> T + Send + Sync + 'static> ChunkOp<T> for Wrapping<F> {
+    #[inline(always)]
+    fn apply<S: Simd>(&self, _: S, cpu: &mut Cpu, [a, b, c]: [Chunk; 3], scalar: u64, _: Option<Chunk>) -> Chunk {
+        let uniform = Uniform { scalar, vxrm: cpu[Reg::VXRM] };
+        T::chunk(
+            #[inline(always)]
+            |index| self.0(T::of(&a, index), T::of(&b, index), T::of(&c, index), uniform),
+        )
+    }
+}
+
+struct Saturating<F>(F);
+
+impl<T: Lane, F: Fn(T, T, T, Uniform) -> (T, bool) + Send + Sync + 'static> ChunkOp<T> for Saturating<F> {
+    #[inline(always)]
+    fn apply<S: Simd>(
+        &self,
+        simd: S,
+        cpu: &mut Cpu,
+        operands: [Chunk; 3],
+        scalar: u64,
+        partial: Option<Chunk>,
+    ) -> Chunk {
+        let ([a, b, c], uniform) = (operands, Uniform { scalar, vxrm: cpu[Reg::VXRM] });
+        let mut saturated: T::Chunk = bytemuck::Zeroable::zeroed();
+        let result = T::chunk(
+            #[inline(always)]
+            |index| {
+                let (value, flag) = self.0(T::of(&a, index), T::of(&b, index), T::of(&c, index), uniform);
+                saturated.as_mut()[index] = T::mask(flag);
+                value
+            },
+        );
+        cpu[Reg::SATURATED] |= u64::from(any_active(simd, bytemuck::cast(saturated), partial));
+        result
+    }
+}
+
+fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
+    use IntOp::*;
+    let Lanes { size, signed, .. } = map.extent.lanes;
+    macro_rules! lane {
+        ($wrapper:ident, $T:ident, $closure:expr) => {
+            map.kernel::<$T>($wrapper(typed::<$T, _, _>(
+                #[inline(always)]
+                $closure,
+            )))
+        };
+    }
+    macro_rules! bits {
+        ($T:ident, $closure:expr) => { with_size!(size, $T => lane!(Wrapping, $T, $closure)) };
+    }
+    macro_rules! number {
+        ($T:ident, $closure:expr) => { with_sign!(size, signed, $T => lane!(Wrapping, $T, $closure)) };
+    }
+    macro_rules! saturating {
+        ($T:ident, $closure:expr) => { with_sign!(size, signed, $T => lane!(Saturating, $T, $closure)) };
+    }
+    macro_rules! always_signed {
+        ($wrapper:ident, $T:ident, $closure:expr) => {
+            with_types!(size, [i8, i16, i32, i64], $T => lane!($wrapper, $T, $closure))
+        };
+    }
+    macro_rules! dot {
+        ($ways:literal, $signed:expr) => {
+            match size {
+                isa_core::Size::D => lane!(Wrapping, u64, move |a, b, c, _| a.wrapping_add(b.dot(c, $ways, $signed))),
+                _ => lane!(Wrapping, u32, move |a, b, c, _| a.wrapping_add(b.dot(c, $ways, $signed))),
+            }
+        };
+    }
+    match op {
+        Move => bits!(T, |a, _, _, _| a),
+        Add => bits!(T, |a, b, _, _| a.wrapping_add(b)),
+        Sub => bits!(T, |a, b, _, _| a.wrapping_sub(b)),
+        Mul => bits!(T, |a, b, _, _| a.wrapping_mul(b)),
+        MulAdd => bits!(T, |a, b, c, _| a.wrapping_add(b.wrapping_mul(c))),
+        MulSub => bits!(T, |a, b, c, _| a.wrapping_sub(b.wrapping_mul(c))),
+        MulHigh => number!(T, |a, b, _, _| T::from_wide(a.wide().wrapping_mul(b.wide()) >> T::BITS)),
+        MulHighMixed => always_signed!(Wrapping, T, |a, b, _, _| T::from_wide((a.wide() * b.other_sign()) >> T::BITS)),
+        CarrylessMul => bits!(T, |a, b, _, _| Int::carryless_mul(a, b)),
+        Div { by_zero } => number!(T, move |a, b, _, _| if b == 0 { by_zero as T } else { a.wrapping_div(b) }),
+        Rem => number!(T, |a, b, _, _| if b == 0 { a } else { a.wrapping_rem(b) }),
+        Min => number!(T, |a, b, _, _| a.min(b)),
+        Max => number!(T, |a, b, _, _| a.max(b)),
+        Abs => always_signed!(Wrapping, T, |a, _, _, _| a.wrapping_abs()),
+        AbsDiff => number!(T, |a, b, _, _| a.max(b).wrapping_sub(a.min(b))),
+        And => bits!(T, |a, b, _, _| a & b),
+        Or => bits!(T, |a, b, _, _| a | b),
+        Xor => bits!(T, |a, b, _, _| a ^ b),
+        AndNot => bits!(T, |a, b, _, _| a & !b),
+        OrNot => bits!(T, |a, b, _, _| a | !b),
+        BitSelect => bits!(T, |a, b, c, _| a & b | !a & c),
+        Equal => bits!(T, |a, b, _, _| T::mask(a == b)),
+        NotEqual => bits!(T, |a, b, _, _| T::mask(a != b)),
+        Less => number!(T, |a, b, _, _| T::mask(a < b)),
+        LessOrEqual => number!(T, |a, b, _, _| T::mask(a <= b)),
+        AnyBitsShared => bits!(T, |a, b, _, _| T::mask(a & b != 0)),
+        // Hosts shift narrow lanes much faster when they know that all shift alike.
+        ShiftLeft if uniform_shift => bits!(T, |a, _, _, all| a.shift_left(all.scalar)),
+        ShiftLeft => bits!(T, |a, b, _, _| a.shift_left(b.unsigned())),
+        ShiftRight if uniform_shift => number!(T, |a, _, _, all| a.shift_right(all.scalar)),
+        ShiftRight => number!(T, |a, b, _, _| a.shift_right(b.unsigned())),
+        ShiftRightRounded(mode) if uniform_shift => {
+            number!(T, move |a, _, _, all| a.shift_right_rounded(all.scalar, all.mode(mode)))
+        }
+        ShiftRightRounded(mode) => number!(T, move |a, b, _, all| a.shift_right_rounded(b.unsigned(), all.mode(mode))),
+        ShiftBy { rounding, saturating } => {
+            saturating!(T, move |a, b, _, all| a.shift_by(b, all.mode(rounding), saturating))
+        }
+        RotateRight => bits!(T, |a, b, _, _| a.rotate_right(b.extend() as u32)),
+        CountOnes => bits!(T, |a, _, _, _| T::truncate(a.count_ones().into())),
+        LeadingZeros => bits!(T, |a, _, _, _| T::truncate(a.leading_zeros().into())),
+        TrailingZeros => bits!(T, |a, _, _, _| T::truncate(a.trailing_zeros().into())),
+        LeadingSigns => bits!(T, |a, _, _, _| T::truncate(((a ^ a.signed_shr(1)).leading_zeros() - 1).into())),
+        ReverseBits => bits!(T, |a, _, _, _| a.reverse_bits()),
+        SwapBytes => bits!(T, |a, _, _, _| a.swap_bytes()),
+        SaturatingAdd => saturating!(T, |a, b, _, _| (a.saturating_add(b), a.saturating_add(b) != a.wrapping_add(b))),
+        SaturatingSub => saturating!(T, |a, b, _, _| (a.saturating_sub(b), a.saturating_sub(b) != a.wrapping_sub(b))),
+        SaturatingAddMixed => saturating!(T, |a, b, _, _| T::saturate(a.wide() + b.other_sign())),
+        SaturatingSubMixed => always_signed!(Saturating, T, |a, b, _, _| T::saturate(a.wide() - b.other_sign())),
+        SaturatingAbs => always_signed!(Saturating, T, |a, _, _, _| (a.saturating_abs(), a == T::MIN)),
+        Clamp => saturating!(T, |a, b, c, _| (a.max(b).min(c), a.max(b).min(c) != a)),
+        HalvingAdd(mode) => {
+            number!(T, move |a, b, _, all| (a & b).wrapping_add((a ^ b) >> 1).rounded(
+                (a ^ b).is_odd(),
+                false,
+                all.mode(mode)
+            ))
+        }
+        HalvingSub(mode) => {
+            number!(T, move |a, b, _, all| ((a ^ b) >> 1).wrapping_sub(!a & b).rounded(
+                (a ^ b).is_odd(),
+                false,
+                all.mode(mode)
+            ))
+        }
+        DoublingMulAddHigh { rounding, subtract } => always_signed!(Saturating, T, move |a, b, c, all| {
+            let product = b.wide() * c.wide();
+            a.add_doubled_high(if subtract { -product } else { product }, all.mode(rounding))
+        }),
+        Dot { ways: 2, signed } => dot!(2, signed),
+        Dot { signed: [true, true], .. } => dot!(4, [true, true]),
+        Dot { signed: [false, false], .. } => dot!(4, [false, false]),
+        Dot { signed, .. } => dot!(4, signed),
+        AddWithCarry { subtract: false } => bits!(T, |a, b, c, _| a.wrapping_add(b).wrapping_sub(c)),
+        AddWithCarry { subtract: true } => bits!(T, |a, b, c, _| a.wrapping_sub(b).wrapping_add(c)),
+        CarryOut { subtract: false } => bits!(T, |a, b, c, _| T::mask((!a < b) | ((!a == b) & (c != 0)))),
+        CarryOut { subtract: true } => bits!(T, |a, b, c, _| T::mask((a < b) | ((a == b) & (c != 0)))),
+    }
+}
+
+/// Gives a closure's parameters their types.
+fn typed<T, R, F: Fn(T, T, T, Uniform) -> R>(closure: F) -> F {
+    closure
+}
+
+fn inline_form(op: IntOp, signed: bool, uniform_shift: bool) -> Option<InlineOp> {
+    Some(match op {
+        IntOp::Move => InlineOp::Move,
+        IntOp::Add => InlineOp::Add,
+        IntOp::Sub => InlineOp::Sub,
+        IntOp::Mul => InlineOp::Mul,
+        IntOp::MulAdd => InlineOp::MulAdd,
+        IntOp::And => InlineOp::And,
+        IntOp::Or => InlineOp::Or,
+        IntOp::Xor => InlineOp::Xor,
+        IntOp::AndNot => InlineOp::AndNot,
+        IntOp::BitSelect => InlineOp::BitSelect,
+        IntOp::Min => InlineOp::Min { signed },
+        IntOp::Max => InlineOp::Max { signed },
+        IntOp::Equal => InlineOp::Compare(Relation::Equal),
+        IntOp::NotEqual => InlineOp::Compare(Relation::NotEqual),
+        IntOp::Less => InlineOp::Compare(if signed { Relation::Less } else { Relation::Below }),
+        IntOp::LessOrEqual => InlineOp::Compare(if signed { Relation::LessOrEqual } else { Relation::BelowOrEqual }),
+        IntOp::ShiftLeft if uniform_shift => InlineOp::ShiftLeft,
+        IntOp::ShiftRight if uniform_shift => InlineOp::ShiftRight { signed },
+        _ => return None,
+    })
+}
+
+impl Lanes {
+    pub fn int(self, b: &Builder, op: IntOp, to: Loc, sources: &[Source]) {
+        let map = Map::new(b, self, to, sources);
+        let amount = if let [Source::Vector(_), Source::Scalar(amount)] = *sources { Some(amount) } else { None };
+        let in_range = amount.and_then(|amount| b.known(amount)).is_some_and(|amount| amount < self.size.bits().into());
+        map.emit(b, kernel(op, map, amount.is_some()), inline_form(op, self.signed, in_range));
+    }
+
+    /// [`Lanes::int`] into scratch space.
+    pub fn compute(self, b: &Builder, op: IntOp, sources: &[Source]) -> Loc {
+        let to = self.scratch(b);
+        self.int(b, op, to, sources);
+        to
+    }
+
+    /// Saturates to the range of a narrower type, leaving the values in these lanes, in scratch space.
+    pub fn saturated(self, b: &Builder, from: Loc, size: isa_core::Size, signed: bool) -> Loc {
+        let highest = size.ones() >> u32::from(signed);
+        let lowest = if signed && self.signed { !highest } else { 0 };
+        self.compute(b, IntOp::Clamp, &[from.into(), b.constant(lowest).into(), b.constant(highest).into()])
+    }
+}

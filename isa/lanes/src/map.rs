@@ -1,0 +1,214 @@
+//! The loop that every lane-by-lane operation runs in.
+
+use std::marker::PhantomData;
+
+use fearless_simd::Simd;
+use isa_core::float::Env;
+use isa_core::{Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Reg, SimdKernel, Size, Value};
+
+use crate::active::{Extent, write_lanes};
+use crate::{Lanes, Source, with_sign, with_size};
+
+/// Computes one chunk of results. `partial` marks the active bytes, if not all are.
+pub(crate) trait ChunkOp<T: Lane>: Send + Sync + 'static {
+    fn apply<S: Simd>(
+        &self,
+        simd: S,
+        cpu: &mut Cpu,
+        operands: [Chunk; 3],
+        scalar: u64,
+        partial: Option<Chunk>,
+    ) -> Chunk;
+}
+
+/// Where the operands and the result of a lane-by-lane operation lie.
+#[derive(Clone, Copy)]
+pub(crate) struct Map {
+    pub extent: Extent,
+    to: Loc,
+    from: [Loc; 3],
+    /// Zero for an operand that is the same in every chunk.
+    step: [u32; 3],
+    operands: [Operand; 3],
+    scalar: Option<Value>,
+}
+
+impl Map {
+    pub fn new(b: &Builder, lanes: Lanes, to: Loc, sources: &[Source]) -> Map {
+        let (from, operands) = ([Loc::SCALAR; 3], [Operand::Unused; 3]);
+        let mut map = Map { extent: Extent::new(lanes), to, from, step: [0; 3], operands, scalar: None };
+        for (index, &source) in sources.iter().enumerate() {
+            let vector = match source {
+                Source::Vector(vector) => vector,
+                Source::Scalar(value) if map.scalar.is_none() => {
+                    (map.scalar, map.operands[index]) = (Some(value), Operand::Scalar);
+                    continue;
+                }
+                Source::Scalar(value) => lanes.splat(b, value),
+            };
+            (map.from[index], map.step[index], map.operands[index]) = (vector, CHUNK as u32, Operand::Vector(vector));
+        }
+        map
+    }
+
+    pub fn kernel<T: Lane>(self, op: impl ChunkOp<T>) -> Kernel {
+        Kernel::simd(MapKernel { map: self, op, lane: PhantomData })
+    }
+
+    pub fn emit(self, b: &Builder, kernel: Kernel, inline: Option<InlineOp>) {
+        let shape = inline.and_then(|op| self.extent.shape(op, self.to, self.operands));
+        let [scalar, displacement] = [self.scalar, self.extent.lanes.displacement].map(|x| x.unwrap_or(b.constant(0)));
+        b.call(kernel.with_shape(shape), scalar, displacement);
+    }
+}
+
+struct MapKernel<T, O> {
+    map: Map,
+    op: O,
+    lane: PhantomData<T>,
+}
+
+impl<T: Lane, O: ChunkOp<T>> SimdKernel for MapKernel<T, O> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, scalar: u64, displacement: u64) {
+        let Map { extent, to, from: [a, b, c], step, .. } = &self.map;
+        let (to, mut from) = (*to + displacement as usize, [*a + displacement as usize, *b, *c]);
+        cpu.vectors.write(Loc::SCALAR, T::chunk(|_| T::truncate(scalar)));
+        let active = extent.resolve::<T, S>(simd, cpu);
+        for offset in active.offsets() {
+            let operands = [cpu.vectors.read(from[0]), cpu.vectors.read(from[1]), cpu.vectors.read(from[2])];
+            let partial = active.partial(cpu, offset);
+            let result = self.op.apply(simd, cpu, operands, scalar, partial);
+            write_lanes(cpu, to + offset, result, partial);
+            from = [from[0] + step[0] as usize, from[1] + step[1] as usize, from[2] + step[2] as usize];
+        }
+    }
+}
+
+pub(crate) type LaneFn = dyn Fn(&mut Env, [u64; 3]) -> u64 + Send + Sync;
+
+/// Computes the active lanes one at a time.
+#[inline(never)]
+pub(crate) fn each_lane<T: Lane>(
+    cpu: &mut Cpu,
+    operands: &[Chunk; 3],
+    partial: &Option<Chunk>,
+    lane: &LaneFn,
+) -> Chunk {
+    let env = Env::of(&mut cpu[Reg::FLOAT_ENV]);
+    T::chunk(|index| match partial {
+        Some(active) if T::of(active, index).extend() == 0 => T::truncate(0),
+        _ => T::truncate(lane(env, operands.each_ref().map(|chunk| T::of(chunk, index).extend()))),
+    })
+}
+
+impl<T: Lane> ChunkOp<T> for Box<LaneFn> {
+    #[inline(always)]
+    fn apply<S: Simd>(&self, _: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64, partial: Option<Chunk>) -> Chunk {
+        each_lane::<T>(cpu, &operands, &partial, self)
+    }
+}
+
+struct Resize<From, To> {
+    extent: Extent,
+    to: Loc,
+    from: Loc,
+    types: PhantomData<(From, To)>,
+}
+
+impl<From: Lane, To: Lane> SimdKernel for Resize<From, To> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) {
+        let active = self.extent.resolve::<To, S>(simd, cpu);
+        for offset in active.offsets() {
+            let size = size_of::<From>();
+            let from = cpu.vectors.bytes(self.from + offset / size_of::<To>() * size, To::PER_CHUNK * size);
+            let lane = |index: usize| bytemuck::pod_read_unaligned::<From>(&from[index * size..][..size]);
+            let chunk = To::chunk(|index| To::truncate(lane(index).extend()));
+            active.write(cpu, self.to, offset, chunk);
+        }
+    }
+}
+
+impl Lanes {
+    /// Applies a function of the zero-extended lanes one lane at a time: for operations too rare to vectorise.
+    pub fn each(
+        self,
+        b: &Builder,
+        to: Loc,
+        sources: &[Source],
+        lane: impl Fn(&mut Env, [u64; 3]) -> u64 + Send + Sync + 'static,
+    ) {
+        let (map, lane): (_, Box<LaneFn>) = (Map::new(b, self, to, sources), Box::new(lane));
+        map.emit(b, with_size!(self.size, T => map.kernel::<T>(lane)), None);
+    }
+
+    /// Extends or truncates packed elements of size `from_size` to the size of these lanes.
+    pub fn resize(self, b: &Builder, to: Loc, from: Loc, from_size: Size) {
+        if from_size == self.size {
+            return self.copy(b, to, from);
+        }
+        let (extent, widens) = (Extent::new(self), from_size < self.size);
+        let kernel = with_sign!(from_size, self.signed && widens, From => {
+            with_size!(self.size, To => Kernel::simd(Resize::<From, To> { extent, to, from, types: PhantomData }))
+        });
+        let op = InlineOp::Resize { from: from_size, signed: self.signed };
+        b.call(
+            kernel.with_shape(extent.shape(op, to, [Operand::Vector(from), Operand::Unused, Operand::Unused])),
+            0,
+            0,
+        );
+    }
+
+    /// A source of narrower elements at the size of these lanes, in scratch space.
+    pub fn widened(self, b: &Builder, source: impl Into<Source>, from_size: Size) -> Source {
+        match source.into() {
+            Source::Scalar(value) => b.extend(value, from_size, self.signed).into(),
+            Source::Vector(from) if from_size == self.size => from.into(),
+            Source::Vector(from) => {
+                let to = self.scratch(b);
+                self.unmasked().resize(b, to, from, from_size);
+                to.into()
+            }
+        }
+    }
+
+    pub fn scratch(self, b: &Builder) -> Loc {
+        b.scratch(self.bytes())
+    }
+
+    /// A source as a vector: a scalar is repeated in scratch space.
+    pub fn splat(self, b: &Builder, source: impl Into<Source>) -> Loc {
+        match source.into() {
+            Source::Vector(vector) => vector,
+            Source::Scalar(value) => {
+                let to = self.scratch(b);
+                b.splat(to, self.bytes(), self.size, value);
+                to
+            }
+        }
+    }
+
+    pub fn copy(self, b: &Builder, to: Loc, source: impl Into<Source>) {
+        let whole = self.mask.is_none() && !self.follows_vl && self.displacement.is_none();
+        match source.into() {
+            Source::Vector(from) if whole => b.copy(to, from, self.bytes()),
+            Source::Scalar(value) if whole => b.splat(to, self.bytes(), self.size, value),
+            // No lane type is 128 bits wide, so the mask is widened instead.
+            source if self.size == Size::Q => {
+                let (mask, doubles) = (self.mask_lanes(b), Lanes::filling(Size::D, self.bytes()));
+                Lanes { displacement: None, ..doubles }.int(
+                    b,
+                    crate::IntOp::BitSelect,
+                    to,
+                    &[mask.into(), source, to.into()],
+                );
+            }
+            source => self.int(b, crate::IntOp::Move, to, &[source]),
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Predicates and masks: one bit for each element, and conversions between those and lanes.
+
+use std::marker::PhantomData;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{i16x16, i32x8, i64x4};
+use isa_core::{Builder, CHUNK, Chunk, Cpu, Kernel, Lane, Loc, SimdKernel, Size};
+
+use crate::active::{expand, low_bits, top_bits};
+use crate::{IntOp, Lanes, Source, with_size};
+
+/// Element `i` has bit `i * spacing.bytes()`. An SVE predicate is spaced as its elements are; an RVV mask is packed.
+#[derive(Clone, Copy, Debug)]
+pub struct Bits {
+    pub at: Loc,
+    pub spacing: Size,
+}
+
+impl Bits {
+    pub fn packed(at: Loc) -> Bits {
+        Bits { at, spacing: Size::B }
+    }
+
+    #[inline(always)]
+    pub fn get(self, cpu: &Cpu, index: usize) -> bool {
+        cpu.vectors.bit(self.at, index << self.spacing.log2())
+    }
+
+    /// The bits of a word that belong to elements.
+    #[inline(always)]
+    pub fn word_pattern(self) -> u64 {
+        [u64::MAX, 0x5555_5555_5555_5555, 0x1111_1111_1111_1111, 0x0101_0101_0101_0101, 0x0001_0001_0001_0001]
+            [self.spacing as usize]
+    }
+}
+
+/// What becomes of the lanes that a mask leaves out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inactive {
+    Kept,
+    Zeroed,
+}
+
+struct Expand<T>(Lanes, Bits, Loc, PhantomData<T>);
+
+impl<T: Lane> SimdKernel for Expand<T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) {
+        let Expand(lanes, mask, to, _) = *self;
+        expand::<T, S>(simd, cpu, mask, to, lanes.live_count(cpu) * size_of::<T>());
+    }
+}
+
+struct Pack<T> {
+    lanes: Lanes,
+    to: Bits,
+    from: Loc,
+    inactive: Inactive,
+    lane: PhantomData<T>,
+}
+
+#[inline(always)]
+fn signs<T: Lane, S: Simd>(simd: S, chunk: Chunk) -> u64 {
+    match T::SIZE {
+        Size::B => top_bits(simd, chunk),
+        Size::H => i16x16::simd_from(simd, bytemuck::cast::<_, [i16; 16]>(chunk)).simd_lt(0).to_bitmask(),
+        Size::S => i32x8::simd_from(simd, bytemuck::cast::<_, [i32; 8]>(chunk)).simd_lt(0).to_bitmask(),
+        _ => i64x4::simd_from(simd, bytemuck::cast::<_, [i64; 4]>(chunk)).simd_lt(0).to_bitmask(),
+    }
+}
+
+impl<T: Lane> SimdKernel for Pack<T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) {
+        let spaced = self.to.spacing != Size::B;
+        let per_chunk = if spaced { CHUNK } else { T::PER_CHUNK };
+        let (total, mut from) = (self.lanes.live_count(cpu) << self.to.spacing.log2(), self.from);
+        for word in 0..total.div_ceil(64) {
+            let (here, mut bits, mut filled) = ((total - 64 * word).min(64), 0, 0);
+            while filled < here {
+                let chunk = cpu.vectors.read(from);
+                bits |= if spaced { top_bits(simd, chunk) } else { signs::<T, S>(simd, chunk) } << filled;
+                (from, filled) = (from + CHUNK, filled + per_chunk);
+            }
+            let governing = self.lanes.mask.map_or(u64::MAX, |mask| cpu.vectors.read(mask.at + 8 * word));
+            let active = governing & self.to.word_pattern() & low_bits(here);
+            let old = if self.inactive == Inactive::Kept { cpu.vectors.read(self.to.at + 8 * word) } else { 0u64 };
+            cpu.vectors.write(self.to.at + 8 * word, bits & active | old & !active);
+        }
+    }
+}
+
+impl Lanes {
+    /// The mask as lanes of all ones or all zeros, in scratch space.
+    pub fn mask_lanes(self, b: &Builder) -> Loc {
+        let Some(mask) = self.mask else { return self.sized(self.size.min(Size::D)).splat(b, b.constant(u64::MAX)) };
+        let to = self.scratch(b);
+        if self.size == Size::Q {
+            b.run(move |cpu| {
+                (0..self.count)
+                    .for_each(|i| cpu.vectors.write(to + 16 * i, u128::from(mask.get(cpu, i)).wrapping_neg()));
+            });
+        } else {
+            b.call(with_size!(self.size, T => Kernel::simd(Expand::<T>(self, mask, to, PhantomData))), 0, 0);
+        }
+        to
+    }
+
+    /// Writes every lane: from `active` where the mask is set, else from `inactive`.
+    pub fn select(self, b: &Builder, to: Loc, active: Source, inactive: Source) {
+        self.unmasked().int(b, IntOp::BitSelect, to, &[self.mask_lanes(b).into(), active, inactive]);
+    }
+
+    /// Turns lanes of all ones or all zeros into bits, which are spaced as this mask's are.
+    pub fn pack(self, b: &Builder, to: Bits, from: Loc, inactive: Inactive) {
+        let kernel =
+            with_size!(self.size, T => Kernel::simd(Pack::<T> { lanes: self, to, from, inactive, lane: PhantomData }));
+        b.call(kernel, 0, 0);
+    }
+
+    /// The words of the mask, cut to the live elements. Without a mask every element's bit is set.
+    #[inline(always)]
+    pub fn mask_words(self, cpu: &Cpu) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator {
+        let bits = self.live_count(cpu) << self.mask.map_or(0, |mask| mask.spacing.log2());
+        (0..bits.div_ceil(64)).map(move |word| {
+            let set =
+                self.mask.map_or(u64::MAX, |mask| cpu.vectors.read::<u64>(mask.at + 8 * word) & mask.word_pattern());
+            set & low_bits(bits - 64 * word)
+        })
+    }
+
+    #[inline(always)]
+    pub fn count_active(self, cpu: &Cpu) -> usize {
+        self.mask_words(cpu).map(|word| word.count_ones() as usize).sum()
+    }
+
+    pub fn first_active(self, cpu: &Cpu) -> Option<usize> {
+        let (index, word) = self.mask_words(cpu).enumerate().find(|&(_, word)| word != 0)?;
+        Some((64 * index + word.trailing_zeros() as usize) >> self.mask.map_or(0, |mask| mask.spacing.log2()))
+    }
+
+    pub fn last_active(self, cpu: &Cpu) -> Option<usize> {
+        let (index, word) = self.mask_words(cpu).enumerate().rfind(|&(_, word)| word != 0)?;
+        Some((64 * index + word.ilog2() as usize) >> self.mask.map_or(0, |mask| mask.spacing.log2()))
+    }
+}

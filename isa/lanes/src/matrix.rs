@@ -1,0 +1,296 @@
+//! Outer products into a tile.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, f64x4, i16x16, i32x8};
+use isa_core::float::{Env, FloatOp, Format, host};
+use isa_core::{Builder, CHUNK, Chunk, Cpu, Kernel, Lane, Loc, Reg, SimdKernel, Size};
+
+use crate::active::{Extent, and, expand, prefix, write_lanes};
+use crate::float::{bfloat_dot, half_dot};
+use crate::scalar::Int;
+use crate::{Bits, Lanes, with_size};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Product {
+    /// Operands of this format. If the tile's elements are wider, each takes the dot product of a pair.
+    Float(Format),
+    /// Each element takes a dot product of as many operands as fill it; rows and columns have their own signedness.
+    Integer { signed: [bool; 2] },
+    /// Counts the bits that agree.
+    MatchingBits,
+    /// Adds the row's element, or else the column's.
+    Broadcast { from_rows: bool },
+}
+
+/// Updates a square of a tile from one vector along its rows and one along its columns.
+#[derive(Clone, Copy, Debug)]
+pub struct OuterProduct {
+    pub product: Product,
+    pub subtract: bool,
+    pub tile: Loc,
+    pub row_stride: usize,
+    /// The elements of one row.
+    pub row: Lanes,
+    pub operand_size: Size,
+    /// For rows and for columns: the vector, and the predicate if there is one.
+    pub operands: [(Loc, Option<Loc>); 2],
+}
+
+/// The arithmetic of one kind of product.
+trait Accumulate: Send + Sync + 'static {
+    type Lane: Lane;
+
+    /// Unpacks a chunk of operands, once for all the elements that it meets.
+    #[inline(always)]
+    fn prepare<S: Simd>(&self, _: S, operands: Chunk, _is_row: bool) -> [Chunk; 2] {
+        [operands; 2]
+    }
+
+    /// May leave a NaN other than the default one.
+    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Self::Lane; 2], columns: [Chunk; 2]) -> Chunk;
+
+    /// The format whose NaNs need replacing.
+    const NANS: Option<Format> = None;
+}
+
+struct TileKernel<A> {
+    outer: OuterProduct,
+    extents: [Extent; 2],
+    /// Room for the two masks and the two halves of the prepared rows.
+    scratch: [Loc; 4],
+    /// Flips the sign of each floating-point row operand.
+    negation: u64,
+    arithmetic: A,
+}
+
+impl<A: Accumulate> TileKernel<A> {
+    #[inline(always)]
+    fn update<S: Simd, const DENSE: bool>(&self, simd: S, cpu: &mut Cpu) {
+        let OuterProduct { tile, row_stride, row, operands: [(rows, _), (columns, _)], .. } = self.outer;
+        let [row_mask, column_mask, first, second] = self.scratch;
+        let offsets = (0..row.bytes().div_ceil(CHUNK)).map(|chunk| chunk * CHUNK);
+        let masked = |cpu: &Cpu, chunk, mask| if DENSE { chunk } else { and(chunk, cpu.vectors.read(mask)) };
+        for offset in offsets.clone() {
+            let operands: Chunk = cpu.vectors.read(rows + offset);
+            let operands = u64::chunk(|index| u64::of(&operands, index) ^ self.negation);
+            let prepared = self.arithmetic.prepare(simd, masked(cpu, operands, row_mask + offset), true);
+            cpu.vectors.write(first + offset, prepared[0]);
+            cpu.vectors.write(second + offset, prepared[1]);
+        }
+        let mut suspicious = f32x8::splat(simd, 0.0).simd_ne(0.0);
+        for offset in offsets {
+            let operands = masked(cpu, cpu.vectors.read(columns + offset), column_mask + offset);
+            let prepared = self.arithmetic.prepare(simd, operands, false);
+            let active_columns = and(cpu.vectors.read(column_mask + offset), prefix(row.bytes() - offset));
+            let mut at = tile + offset;
+            for lane in (0..row.count).map(|index| index * size_of::<A::Lane>()) {
+                let row_operands = [cpu.vectors.read(first + lane), cpu.vectors.read(second + lane)];
+                let sum = self.arithmetic.accumulate(simd, cpu.vectors.read(at), row_operands, prepared);
+                // An element changes if any of its products has both operands active.
+                let active_row = cpu.vectors.read::<A::Lane>(row_mask + lane).extend();
+                let active = |index| A::Lane::mask(A::Lane::of(&active_columns, index).extend() & active_row != 0);
+                write_lanes(cpu, at, sum, (!DENSE).then(|| A::Lane::chunk(active)));
+                if A::NANS.is_some() {
+                    // Read as singles, a double NaN has a NaN in its top half. A false alarm in the other half is
+                    // masked off below.
+                    let singles = f32x8::simd_from(simd, bytemuck::cast::<_, [f32; 8]>(sum));
+                    suspicious |= singles.simd_ne(singles);
+                }
+                at = at + row_stride;
+            }
+        }
+        let top_halves = if A::Lane::SIZE == Size::D { 0xaa } else { 0xff };
+        if let Some(format) = A::NANS.filter(|_| suspicious.to_bitmask() & top_halves != 0) {
+            self.replace_nans(cpu, format, DENSE);
+        }
+    }
+
+    #[cold]
+    fn replace_nans(&self, cpu: &mut Cpu, format: Format, dense: bool) {
+        self.each_active(cpu, dense, &|_, sum, _, _| {
+            if sum & (format.size().sign_bit() - 1) > format.infinity() { format.default_nan() } else { sum }
+        });
+    }
+
+    #[inline(never)]
+    fn each_active(&self, cpu: &mut Cpu, dense: bool, update: &dyn Fn(&mut Env, u64, u64, u64) -> u64) {
+        let OuterProduct { tile, row_stride, row: Lanes { size, count, .. }, operands: [rows, columns], .. } =
+            self.outer;
+        let mut env = Env(cpu[Reg::FLOAT_ENV]);
+        for (row, column) in (0..count).flat_map(|row| (0..count).map(move |column| (row, column))) {
+            let mask = |at, index| if dense { size.ones() } else { cpu.vectors.lane(at, size, index) };
+            let (row_mask, column_mask) = (mask(self.scratch[0], row), mask(self.scratch[1], column));
+            if row_mask & column_mask != 0 {
+                let a = (cpu.vectors.lane(rows.0, size, row) ^ self.negation) & row_mask;
+                let (b, at) = (cpu.vectors.lane(columns.0, size, column) & column_mask, tile + row * row_stride);
+                cpu.vectors.set_lane(at, size, column, update(&mut env, cpu.vectors.lane(at, size, column), a, b));
+            }
+        }
+    }
+}
+
+impl<A: Accumulate> SimdKernel for TileKernel<A> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) {
+        let OuterProduct { product, row, operand_size, .. } = self.outer;
+        let dense = row.bytes() >= CHUNK && self.extents[0].is_dense(cpu) && self.extents[1].is_dense(cpu);
+        if !dense {
+            for (extent, &to) in self.extents.iter().zip(&self.scratch) {
+                match extent.lanes.mask {
+                    Some(mask) => with_size!(operand_size, T => expand::<T, S>(simd, cpu, mask, to, row.bytes())),
+                    None => cpu.vectors.bytes_mut(to, row.bytes()).fill(!0),
+                }
+            }
+        }
+        match product {
+            Product::Float(Format::BFloat) if row.size == Size::S => {}
+            Product::Float(format) if row.size == Size::H || cpu[Reg::FLOAT_ENV] & Env::UNLIKE_HOST != 0 => {
+                return self.each_active(cpu, dense, &|env, sum, a, b| match format.size() == row.size {
+                    true => FloatOp::MUL_ADD.on(format).silently().apply(env, [sum, a, b]),
+                    false => half_dot(env, true, [sum, a, b]),
+                });
+            }
+            _ => {}
+        }
+        if dense { self.update::<S, true>(simd, cpu) } else { self.update::<S, false>(simd, cpu) }
+    }
+}
+
+macro_rules! fused {
+    ($name:ident, $format:ident, $bits:ty, $float:ty, $vector:ident) => {
+        struct $name;
+
+        impl Accumulate for $name {
+            type Lane = $bits;
+            const NANS: Option<Format> = Some(Format::$format);
+
+            #[inline(always)]
+            fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [$bits; 2], columns: [Chunk; 2]) -> Chunk {
+                let vector = |chunk| $vector::load_array(simd, bytemuck::cast::<Chunk, _>(chunk));
+                bytemuck::cast(*vector(columns[0]).mul_add_precise(<$float>::from_bits(row[0]), vector(sum)))
+            }
+        }
+    };
+}
+fused!(Singles, Single, u32, f32, f32x8);
+fused!(Doubles, Double, u64, f64, f64x4);
+
+struct HalfPairs;
+
+impl Accumulate for HalfPairs {
+    type Lane = u32;
+    const NANS: Option<Format> = Some(Format::Single);
+
+    #[inline(always)]
+    fn prepare<S: Simd>(&self, _: S, pairs: Chunk, _: bool) -> [Chunk; 2] {
+        let widen = |index, shift| host::widen_half((u32::of(&pairs, index) >> shift) as u16).value.to_bits();
+        [u32::chunk(|index| widen(index, 0)), u32::chunk(|index| widen(index, 16))]
+    }
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [u32; 2], columns: [Chunk; 2]) -> Chunk {
+        let vector = |chunk| f32x8::load_array(simd, bytemuck::cast::<Chunk, _>(chunk));
+        // Each product is exact, so the dot product is rounded once.
+        let dot =
+            vector(columns[0]).mul_add_precise(f32::from_bits(row[0]), vector(columns[1]) * f32::from_bits(row[1]));
+        bytemuck::cast(*(vector(sum) + dot))
+    }
+}
+
+struct ByteQuads {
+    signed: [bool; 2],
+    subtract: bool,
+}
+
+impl Accumulate for ByteQuads {
+    type Lane = i32;
+
+    #[inline(always)]
+    fn prepare<S: Simd>(&self, simd: S, bytes: Chunk, is_row: bool) -> [Chunk; 2] {
+        let pairs = i16x16::load_array(simd, bytemuck::cast(bytes));
+        let keep = if self.signed[usize::from(!is_row)] { -1 } else { 0xff };
+        let sign = if is_row && self.subtract { -1 } else { 1 };
+        [bytemuck::cast(*((pairs << 8 >> 8 & keep) * sign)), bytemuck::cast(*((pairs >> 8 & keep) * sign))]
+    }
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [i32; 2], columns: [Chunk; 2]) -> Chunk {
+        let mut sum = i32x8::load_array(simd, bytemuck::cast(sum));
+        for (row, columns) in row.into_iter().zip(columns) {
+            let columns = i16x16::load_array(simd, bytemuck::cast(columns));
+            sum += simd.pairwise_dot_product_i16x16(i32x8::splat(simd, row).bitcast(), columns);
+        }
+        bytemuck::cast(*sum)
+    }
+}
+
+/// A product given as an expression of one element, its row's operands and its column's.
+struct ByLane<T, F>(F, std::marker::PhantomData<T>);
+
+impl<T: Lane, F: Fn(T, T, T) -> T + Send + Sync + 'static> Accumulate for ByLane<T, F> {
+    type Lane = T;
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, _: S, sum: Chunk, row: [T; 2], columns: [Chunk; 2]) -> Chunk {
+        T::chunk(
+            #[inline(always)]
+            |index| self.0(T::of(&sum, index), row[0], T::of(&columns[0], index)),
+        )
+    }
+}
+
+impl OuterProduct {
+    pub fn emit(self, b: &Builder) {
+        let OuterProduct { product, subtract, row, operand_size, .. } = self;
+        macro_rules! by_lane {
+            ($T:ty, $closure:expr) => {
+                self.kernel(
+                    b,
+                    ByLane::<$T, _>(
+                        #[inline(always)]
+                        $closure,
+                        std::marker::PhantomData,
+                    ),
+                )
+            };
+        }
+        macro_rules! summing {
+            ($T:ty, |$a:ident, $b:ident| $term:expr) => {
+                by_lane!($T, move |sum: $T, $a: $T, $b: $T| if subtract {
+                    sum.wrapping_sub($term)
+                } else {
+                    sum.wrapping_add($term)
+                })
+            };
+        }
+        let kernel = match (product, row.size) {
+            (Product::Float(Format::Double), _) => self.kernel(b, Doubles),
+            (Product::Float(Format::Half), Size::S) => self.kernel(b, HalfPairs),
+            (Product::Float(Format::BFloat), Size::S) => by_lane!(u32, |sum, a, b| bfloat_dot(sum, a, b)),
+            (Product::Float(_), _) => self.kernel(b, Singles),
+            (Product::Integer { signed }, Size::D) => summing!(u64, |a, b| a.dot(b, 4, signed)),
+            (Product::Integer { signed }, _) if operand_size == Size::H => summing!(u32, |a, b| a.dot(b, 2, signed)),
+            (Product::Integer { signed }, _) => self.kernel(b, ByteQuads { signed, subtract }),
+            (Product::MatchingBits, _) => summing!(u32, |a, b| (a ^ b).count_zeros()),
+            (Product::Broadcast { from_rows }, Size::D) => summing!(u64, |a, b| if from_rows { a } else { b }),
+            (Product::Broadcast { from_rows }, _) => summing!(u32, |a, b| if from_rows { a } else { b }),
+        };
+        b.call(kernel, 0, 0);
+    }
+
+    fn kernel(self, b: &Builder, arithmetic: impl Accumulate) -> Kernel {
+        let (lanes, spacing) = (Lanes::filling(self.operand_size, self.row.bytes()), self.operand_size);
+        let extents = self.operands.map(|(_, mask)| Extent::new(lanes.masked(mask.map(|at| Bits { at, spacing }))));
+        let negates = self.subtract && matches!(self.product, Product::Float(_));
+        let negation = if negates { spacing.replicate(spacing.sign_bit()) } else { 0 };
+        Kernel::simd(TileKernel {
+            outer: self,
+            extents,
+            scratch: [(); 4].map(|()| lanes.scratch(b)),
+            negation,
+            arithmetic,
+        })
+    }
+}

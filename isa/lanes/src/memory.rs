@@ -1,0 +1,258 @@
+//! Vector loads and stores. Inactive elements never fault, and an access that faults changes no register.
+
+use std::marker::PhantomData;
+
+use fearless_simd::Simd;
+use isa_core::{
+    Access, Builder, CHUNK, Chunk, Cpu, Fault, InlineOp, Kernel, Lane, Loc, Operand, SimdKernel, Size, Value,
+};
+
+use crate::active::{Extent, and, blend, prefix, write_lanes};
+use crate::{Inactive, Lanes, with_size};
+
+/// How each element's address follows from the base.
+#[derive(Clone, Copy, Debug)]
+pub enum Addressing {
+    Contiguous,
+    Strided(Value),
+    /// Each offset is the low `width` of an element of size `spacing`, extended and shifted.
+    Indexed {
+        offsets: Loc,
+        spacing: Size,
+        width: Size,
+        signed: bool,
+        shift: u32,
+    },
+}
+
+/// The registers that the adjacent fields of a structure go to.
+#[derive(Clone, Copy, Debug)]
+pub struct Fields {
+    vectors: [Loc; 8],
+    count: usize,
+}
+
+impl Fields {
+    pub fn new(vectors: impl IntoIterator<Item = Loc>) -> Fields {
+        let mut fields = Fields { vectors: [Loc(0); 8], count: 0 };
+        for vector in vectors {
+            fields.vectors[fields.count] = vector;
+            fields.count += 1;
+        }
+        fields
+    }
+}
+
+impl From<Loc> for Fields {
+    fn from(vector: Loc) -> Fields {
+        Fields::new([vector])
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Elements {
+    lanes: Lanes,
+    addressing: Addressing,
+    fields: Fields,
+}
+
+impl Elements {
+    fn structure_bytes(&self) -> usize {
+        self.fields.count << self.lanes.size.log2()
+    }
+
+    fn stride(&self, b: &Builder) -> Value {
+        if let Addressing::Strided(stride) = self.addressing {
+            stride
+        } else {
+            b.constant(self.structure_bytes() as u64)
+        }
+    }
+
+    #[inline(always)]
+    fn address(&self, cpu: &Cpu, base: u64, stride: u64, index: usize) -> u64 {
+        let Addressing::Indexed { offsets, spacing, width, signed, shift } = self.addressing else {
+            return base.wrapping_add(stride.wrapping_mul(index as u64));
+        };
+        let offset = cpu.vectors.lane(offsets + (index << spacing.log2()), width, 0);
+        base.wrapping_add(if signed { width.sign_extend(offset) as u64 } else { offset } << shift)
+    }
+
+    /// Gathers into `staging`, so that neither a fault nor an overlap with the offsets does harm.
+    #[inline(always)]
+    fn load<const BYTES: usize>(&self, cpu: &mut Cpu, staging: Loc, base: u64, stride: u64) -> Result<(), Fault> {
+        let (count, field_bytes) = (self.lanes.live_count(cpu), self.lanes.bytes());
+        for index in 0..count {
+            if self.lanes.is_active(cpu, index) {
+                let structure = cpu.memory.bytes(self.address(cpu, base, stride, index), self.fields.count * BYTES)?;
+                for (field, &element) in structure.as_chunks::<BYTES>().0.iter().enumerate() {
+                    cpu.vectors.write(staging + (field * field_bytes + index * BYTES), element);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn store<const BYTES: usize>(&self, cpu: &mut Cpu, base: u64, stride: u64) -> Result<(), Fault> {
+        for index in 0..self.lanes.live_count(cpu) {
+            if self.lanes.is_active(cpu, index) {
+                let structure =
+                    cpu.memory.bytes_mut(self.address(cpu, base, stride, index), self.fields.count * BYTES)?;
+                for (element, &vector) in structure.as_chunks_mut::<BYTES>().0.iter_mut().zip(&self.fields.vectors) {
+                    *element = cpu.vectors.read(vector + index * BYTES);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn transfer(&self, cpu: &mut Cpu, staging: Option<Loc>, base: u64, stride: u64) -> Result<(), Fault> {
+        macro_rules! sized {
+            ($bytes:literal) => {
+                match staging {
+                    Some(staging) => self.load::<$bytes>(cpu, staging, base, stride),
+                    None => self.store::<$bytes>(cpu, base, stride),
+                }
+            };
+        }
+        match self.lanes.size {
+            Size::B => sized!(1),
+            Size::H => sized!(2),
+            Size::S => sized!(4),
+            Size::D => sized!(8),
+            Size::Q => sized!(16),
+        }
+    }
+}
+
+/// Moves whole chunks when all the bytes that they span are accessible, and goes element by element otherwise.
+struct Contiguous<T, const STORE: bool> {
+    extent: Extent,
+    vector: Loc,
+    inactive: Inactive,
+    staging: Loc,
+    elements: Elements,
+    lane: PhantomData<T>,
+}
+
+impl<T: Lane, const STORE: bool> SimdKernel for Contiguous<T, STORE> {
+    type Output = Result<(), Fault>;
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, address: u64, displacement: u64) -> Self::Output {
+        let (active, vector) = (self.extent.resolve::<T, S>(simd, cpu), self.vector + displacement as usize);
+        let span = active.bytes.next_multiple_of(CHUNK);
+        if STORE {
+            if !active.masked && span == active.bytes {
+                let to = cpu.memory.bytes_mut(address, span)?.as_chunks_mut::<CHUNK>().0;
+                to.iter_mut().enumerate().for_each(|(index, to)| *to = cpu.vectors.read(vector + index * CHUNK));
+            } else if cpu.memory.accessible(address, span, Access::Write) == span {
+                for offset in active.offsets() {
+                    let (mask, new) =
+                        (active.partial(cpu, offset).unwrap_or([!0; _]), cpu.vectors.read(vector + offset));
+                    let to = &mut cpu.memory.bytes_mut(address + offset as u64, CHUNK)?.as_chunks_mut().0[0];
+                    *to = blend(mask, new, *to);
+                }
+            } else {
+                return Elements { fields: vector.into(), ..self.elements }.transfer(
+                    cpu,
+                    None,
+                    address,
+                    size_of::<T>() as _,
+                );
+            }
+            return Ok(());
+        }
+        let readable = cpu.memory.bytes(address, span);
+        if let Ok(from) = readable
+            && !active.masked
+            && span == active.bytes
+        {
+            let from = from.as_chunks::<CHUNK>().0;
+            from.iter().enumerate().for_each(|(index, &from)| cpu.vectors.write(vector + index * CHUNK, from));
+            return Ok(());
+        }
+        let staged = readable.is_err();
+        if staged {
+            self.elements.transfer(cpu, Some(self.staging), address, size_of::<T>() as u64)?;
+        }
+        for offset in active.offsets() {
+            let chunk: Chunk = if staged {
+                cpu.vectors.read(self.staging + offset)
+            } else {
+                cpu.memory.read(address + offset as u64)?
+            };
+            match (active.partial(cpu, offset), self.inactive) {
+                (Some(mask), Inactive::Zeroed) => {
+                    write_lanes(cpu, vector + offset, and(mask, chunk), Some(prefix(active.bytes - offset)));
+                }
+                (partial, _) => write_lanes(cpu, vector + offset, chunk, partial),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Lanes {
+    fn contiguous<const STORE: bool>(self, b: &Builder, vector: Loc, address: Value, inactive: Inactive) {
+        let (extent, staging) = (Extent::new(self), self.scratch(b));
+        let elements = Elements { lanes: self, addressing: Addressing::Contiguous, fields: vector.into() };
+        let kernel = with_size!(self.size, T => {
+            Kernel::simd(Contiguous::<T, STORE> { extent, vector, inactive, staging, elements, lane: PhantomData })
+        });
+        let operands = [Operand::Vector(vector), Operand::Unused, Operand::Unused];
+        let shape = extent.shape(if STORE { InlineOp::Store } else { InlineOp::Load }, vector, operands);
+        b.call(kernel.with_shape(shape), address, self.displacement.unwrap_or(b.constant(0)));
+    }
+
+    fn is_plain(self, addressing: Addressing, fields: Fields) -> bool {
+        matches!(addressing, Addressing::Contiguous) && fields.count == 1 && self.size != Size::Q
+    }
+
+    /// Only a contiguous load of one field can be displaced.
+    pub fn load(self, b: &Builder, to: impl Into<Fields>, base: Value, addressing: Addressing, inactive: Inactive) {
+        let fields = to.into();
+        if self.is_plain(addressing, fields) {
+            return self.contiguous::<false>(b, fields.vectors[0], base, inactive);
+        }
+        let (elements, staging) =
+            (Elements { lanes: self, addressing, fields }, b.scratch(fields.count * self.bytes()));
+        if inactive == Inactive::Zeroed {
+            b.clear(staging, fields.count * self.bytes());
+        }
+        let kernel = Kernel::new(move |cpu, base, stride| elements.transfer(cpu, Some(staging), base, stride));
+        b.call(kernel, base, elements.stride(b));
+        let written = if inactive == Inactive::Zeroed { self.unmasked() } else { self };
+        for (field, &vector) in fields.vectors[..fields.count].iter().enumerate() {
+            written.copy(b, vector, staging + field * self.bytes());
+        }
+    }
+
+    pub fn store(self, b: &Builder, from: impl Into<Fields>, base: Value, addressing: Addressing) {
+        let elements = Elements { lanes: self, addressing, fields: from.into() };
+        if self.is_plain(addressing, elements.fields) {
+            return self.contiguous::<true>(b, elements.fields.vectors[0], base, Inactive::Kept);
+        }
+        b.call(
+            Kernel::new(move |cpu, base, stride| elements.transfer(cpu, None, base, stride)),
+            base,
+            elements.stride(b),
+        );
+    }
+
+    /// The index of the first active structure that cannot be read, or the number of elements.
+    pub fn first_unreadable(self, b: &Builder, fields: usize, base: Value, addressing: Addressing) -> Value {
+        let elements = Elements { lanes: self, addressing, fields: Fields::new(vec![Loc(0); fields]) };
+        let kernel = Kernel::new(move |cpu: &mut Cpu, base, stride| {
+            let (count, bytes) = (self.live_count(cpu), elements.structure_bytes());
+            if matches!(addressing, Addressing::Contiguous) && cpu.memory.bytes(base, count * bytes).is_ok() {
+                return count as u64;
+            }
+            let faults = |index| cpu.memory.bytes(elements.address(cpu, base, stride, index), bytes).is_err();
+            (0..count).find(|&index| self.is_active(cpu, index) && faults(index)).unwrap_or(count) as u64
+        });
+        b.call(kernel, base, elements.stride(b))
+    }
+}

@@ -1,0 +1,207 @@
+//! Moving elements between lanes.
+
+use std::marker::PhantomData;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{mask8x32, u8x16, u8x32};
+use isa_core::{Builder, CHUNK, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Shape, SimdKernel, Size, Value};
+
+use crate::active::{Extent, top_bits};
+use crate::{IntOp, Lanes, with_size};
+
+const BLOCK: usize = 16;
+const NO_BYTE: u8 = 0x80;
+type Contributions = Vec<(Loc, [u8; BLOCK])>;
+
+struct Shuffle {
+    to: Loc,
+    blocks: Vec<Contributions>,
+}
+
+impl SimdKernel for Shuffle {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) {
+        #[inline(always)]
+        fn block<S: Simd>(simd: S, cpu: &Cpu, contributions: &Contributions) -> u8x16<S> {
+            let mut block = u8x16::splat(simd, 0);
+            for &(from, bytes) in contributions {
+                block |= u8x16::simd_from(simd, cpu.vectors.read::<[u8; BLOCK]>(from)).swizzle_dyn_precise(bytes);
+            }
+            block
+        }
+        // Whole chunks are written at once, so that the next kernel's loads are forwarded from the store.
+        let (pairs, rest) = self.blocks.as_chunks::<2>();
+        for (index, [low, high]) in pairs.iter().enumerate() {
+            cpu.vectors.write(self.to + index * CHUNK, *block(simd, cpu, low).combine(block(simd, cpu, high)));
+        }
+        if let [last] = rest {
+            cpu.vectors.write(self.to + pairs.len() * CHUNK, *block(simd, cpu, last));
+        }
+    }
+}
+
+/// Writes `count` elements, each from the place that `source` gives, or zero. The last 16 bytes are padded with zeros.
+pub fn shuffle(b: &Builder, to: Loc, size: Size, count: usize, source: impl Fn(usize) -> Option<Loc>) {
+    let mut blocks = vec![Contributions::new(); (count * size.bytes()).div_ceil(BLOCK)];
+    for (element, from) in (0..count).filter_map(|element| Some((element, source(element)?))) {
+        for byte in 0..size.bytes() {
+            let (position, from) = (element * size.bytes() + byte, (from + byte).0);
+            let (block, origin) = (&mut blocks[position / BLOCK], Loc(from - from % BLOCK as u32));
+            let index = block.iter().position(|&(at, _)| at == origin).unwrap_or_else(|| {
+                block.push((origin, [NO_BYTE; BLOCK]));
+                block.len() - 1
+            });
+            block[index].1[position % BLOCK] = (from - origin.0) as u8;
+        }
+    }
+    let bytes = blocks.len() * BLOCK;
+    let overwrites_source = bytes > CHUNK && blocks.iter().flatten().any(|(from, _)| (to..to + bytes).contains(from));
+    let target = if overwrites_source { b.scratch(bytes) } else { to };
+    let (op, operands) = (InlineOp::Shuffle(blocks.clone()), [Operand::Unused; 3]);
+    let shape = Shape { op, size, to: target, operands, bytes: bytes as u32, vl: None, predicate: None };
+    b.call(Kernel::simd(Shuffle { to: target, blocks }).with_shape(Some(shape)), 0, 0);
+    b.copy(to, target, bytes);
+}
+
+struct Lookup<T> {
+    extent: Extent,
+    to: Loc,
+    table: Loc,
+    entries: usize,
+    indices: Loc,
+    index_size: Size,
+    keeps_missing: bool,
+    lane: PhantomData<T>,
+}
+
+impl<T: Lane> SimdKernel for Lookup<T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) {
+        let active = self.extent.resolve::<T, S>(simd, cpu);
+        for offset in active.offsets() {
+            let missing = if self.keeps_missing { cpu.vectors.read(self.to + offset) } else { [0; CHUNK] };
+            let chunk = if T::SIZE == Size::B && self.index_size == Size::B && self.entries.is_multiple_of(BLOCK) {
+                let indices = u8x32::simd_from(simd, cpu.vectors.read::<[u8; CHUNK]>(self.indices + offset));
+                let mut found = u8x32::simd_from(simd, missing);
+                for start in (0..self.entries.min(256)).step_by(BLOCK) {
+                    let block = u8x32::block_splat(cpu.vectors.read::<[u8; BLOCK]>(self.table + start).simd_into(simd));
+                    found = (indices & 0xf0)
+                        .simd_eq(start as u8)
+                        .select(block.swizzle_dyn_within_blocks(indices & 15), found);
+                }
+                *found
+            } else {
+                T::chunk(|lane| {
+                    let index = cpu.vectors.lane(self.indices, self.index_size, offset / size_of::<T>() + lane);
+                    let entry = cpu.vectors.read(self.table + (index as usize).wrapping_mul(size_of::<T>()));
+                    if index < self.entries as u64 { entry } else { T::of(&missing, lane) }
+                })
+            };
+            active.write(cpu, self.to, offset, chunk);
+        }
+    }
+}
+
+struct Compress<T>(Extent, Loc, Loc, PhantomData<T>);
+
+impl<T: Lane> SimdKernel for Compress<T> {
+    type Output = u64;
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) -> u64 {
+        let Compress(extent, to, from, _) = self;
+        let (active, mut written) = (extent.resolve::<T, S>(simd, cpu), 0);
+        for offset in active.offsets() {
+            let keep = active.partial(cpu, offset).map_or(u32::MAX.into(), |mask| top_bits(simd, mask));
+            let [values, old] = [*from + offset, *to + written].map(|at| cpu.vectors.read::<[u8; CHUNK]>(at));
+            let merged = u8x32::simd_from(simd, values).compress_merge(mask8x32::from_bitmask(simd, keep), old);
+            cpu.vectors.write(*to + written, *merged);
+            written += keep.count_ones() as usize;
+        }
+        (written / size_of::<T>()) as u64
+    }
+}
+
+impl Lanes {
+    /// [`shuffle`] into scratch space.
+    pub fn shuffled(self, b: &Builder, source: impl Fn(usize) -> Option<Loc>) -> Loc {
+        let to = self.scratch(b);
+        shuffle(b, to, self.size, self.count, source);
+        to
+    }
+
+    /// The place of element `index` of a vector.
+    pub fn element(self, vector: Loc, index: usize) -> Loc {
+        vector + index * self.size.bytes()
+    }
+
+    /// Looks each index up in a table, which must not overlap the result. One that is too large gives zero, or with
+    /// `keeps_missing` leaves its lane alone.
+    pub fn lookup(self, b: &Builder, to: Loc, table: (Loc, usize), indices: (Loc, Size), keeps_missing: bool) {
+        let (extent, (table, entries), (indices, index_size)) = (Extent::new(self), table, indices);
+        let kernel = with_size!(self.size, T => {
+            Kernel::simd(Lookup::<T> { extent, to, table, entries, indices, index_size, keeps_missing, lane: PhantomData })
+        });
+        b.call(kernel, 0, 0);
+    }
+
+    /// Packs the active elements at the start of `to`, which must not overlap `from`, and returns their number.
+    pub fn compress(self, b: &Builder, to: Loc, from: Loc) -> Value {
+        let extent = Extent::new(self);
+        b.call(with_size!(self.size, T => Kernel::simd(Compress::<T>(extent, to, from, PhantomData))), 0, 0)
+    }
+
+    /// Gives each lane `start + index * step`.
+    pub fn ramp(self, b: &Builder, to: Loc, start: Value, step: Value) {
+        let indices = self.scratch(b);
+        let kernel = with_size!(self.size, T => Kernel::vectorized(
+            #[inline(always)]
+            move |cpu: &mut Cpu, start, step| {
+                let (mut first, step) = (T::truncate(start), T::truncate(step));
+                for chunk in 0..self.bytes().div_ceil(CHUNK) {
+                    let lanes = T::chunk(|lane| first.wrapping_add(step.wrapping_mul(lane as T)));
+                    cpu.vectors.write(indices + chunk * CHUNK, lanes);
+                    first = first.wrapping_add(step.wrapping_mul(T::PER_CHUNK as T));
+                }
+            }
+        ));
+        b.call(kernel, start, step);
+        self.copy(b, to, indices);
+    }
+
+    /// The vector that starts `bytes` into `from`, in scratch space.
+    pub fn window(self, b: &Builder, from: Loc, bytes: Value) -> Loc {
+        let to = self.scratch(b);
+        let kernel = Kernel::vectorized(
+            #[inline(always)]
+            move |cpu: &mut Cpu, start, _| {
+                for offset in (0..self.bytes().div_ceil(CHUNK)).map(|chunk| chunk * CHUNK) {
+                    cpu.vectors.write(to + offset, cpu.vectors.read::<[u8; CHUNK]>(from + start as usize + offset));
+                }
+            },
+        );
+        b.call(kernel, bytes, 0);
+        to
+    }
+
+    /// Extends the bottom or the top half of each lane, in scratch space. These lanes are the wide ones.
+    pub fn half(self, b: &Builder, from: Loc, top: bool) -> Loc {
+        self.field(b, from, self.size.halved(), usize::from(top))
+    }
+
+    /// Extends one narrower element out of each lane, in scratch space.
+    pub fn field(self, b: &Builder, from: Loc, size: Size, index: usize) -> Loc {
+        let (all, unused) = (self.unmasked(), u64::from(self.size.bits() - size.bits()));
+        let above = unused - index as u64 * u64::from(size.bits());
+        if index == 0 && !self.signed {
+            return all.compute(b, IntOp::And, &[from.into(), b.constant(size.ones()).into()]);
+        }
+        let top =
+            if above == 0 { from } else { all.compute(b, IntOp::ShiftLeft, &[from.into(), b.constant(above).into()]) };
+        all.compute(b, IntOp::ShiftRight, &[top.into(), b.constant(unused).into()])
+    }
+}

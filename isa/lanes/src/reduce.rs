@@ -1,0 +1,149 @@
+//! Folding the active lanes into a scalar.
+
+use std::marker::PhantomData;
+
+use fearless_simd::Simd;
+use isa_core::float::shortcut::{self, Visitor};
+use isa_core::float::{Env, Float, host::Attempt};
+use isa_core::{Builder, Cpu, Kernel, Lane, Loc, Reg, SimdKernel, Value};
+
+use crate::active::{Extent, blend};
+use crate::{Lanes, with_sign, with_size};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reduction {
+    /// Of the extended elements, in 64 bits.
+    Sum,
+    And,
+    Or,
+    Xor,
+    Min,
+    Max,
+}
+
+struct Fold<T, A, F> {
+    extent: Extent,
+    from: Loc,
+    identity: T,
+    combine: F,
+    accumulator: PhantomData<A>,
+}
+
+impl<T: Lane, A: Lane, F: Fn(A, A) -> A + Send + Sync + 'static> SimdKernel for Fold<T, A, F> {
+    type Output = u64;
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) -> u64 {
+        let (active, identity) = (self.extent.resolve::<T, S>(simd, cpu), T::chunk(|_| self.identity));
+        let mut total = A::truncate(self.identity.extend());
+        for offset in active.offsets() {
+            let chunk = cpu.vectors.read(self.from + offset);
+            let chunk = active.partial(cpu, offset).map_or(chunk, |mask| blend(mask, chunk, identity));
+            for lane in 0..T::PER_CHUNK {
+                total = (self.combine)(total, A::truncate(T::of(&chunk, lane).extend()));
+            }
+        }
+        total.extend()
+    }
+}
+
+/// Builds a floating-point reduction around the fastest way to combine two elements.
+#[derive(Clone, Copy)]
+struct FloatFold {
+    lanes: Lanes,
+    float: Float,
+    from: Loc,
+    /// Where a tree of pairs keeps its partial results. Without it the order is left to right.
+    tree: Option<Loc>,
+}
+
+impl FloatFold {
+    fn kernel<T: Lane>(self, attempt: impl Fn(T, T, T) -> Attempt<T> + Copy + Send + Sync + 'static) -> Kernel {
+        let FloatFold { lanes, float, from, tree } = self;
+        Kernel::vectorized(
+            #[inline(always)]
+            move |cpu: &mut Cpu, scalar: u64, _| {
+                let (mut env, mut total) = (Env(cpu[Reg::FLOAT_ENV]), T::truncate(scalar));
+                let mut combine = |a: T, b: T| match attempt(a, b, b) {
+                    host if float.matches_host(env) && host.is_acceptable(env.has(Env::INEXACT)) => host.value,
+                    _ => T::truncate(float.apply_in_software(&mut env, [a.extend(), b.extend(), 0])),
+                };
+                let at = |vector: Loc, index: usize| vector + index * size_of::<T>();
+                if let Some(tree) = tree {
+                    let mut width = lanes.count.next_power_of_two();
+                    for index in 0..width {
+                        let active = index < lanes.count && lanes.is_active(cpu, index);
+                        cpu.vectors
+                            .write(at(tree, index), if active { cpu.vectors.read(at(from, index)) } else { total });
+                    }
+                    while width > 1 {
+                        width /= 2;
+                        for index in 0..width {
+                            let [a, b] = cpu.vectors.read(at(tree, 2 * index));
+                            cpu.vectors.write(at(tree, index), combine(a, b));
+                        }
+                    }
+                    total = cpu.vectors.read(tree);
+                } else {
+                    for index in (0..lanes.live_count(cpu)).filter(|&index| lanes.is_active(cpu, index)) {
+                        total = combine(total, cpu.vectors.read(at(from, index)));
+                    }
+                }
+                cpu[Reg::FLOAT_ENV] = env.0;
+                total.extend()
+            },
+        )
+    }
+
+    fn emit(self, b: &Builder, scalar: Value) -> Value {
+        let kernel = shortcut::for_reduction(self.float, self);
+        b.call(kernel, scalar, 0)
+    }
+}
+
+impl Visitor for FloatFold {
+    type Output = Kernel;
+
+    fn visit<T: Lane>(self, attempt: impl Fn(T, T, T) -> Attempt<T> + Copy + Send + Sync + 'static) -> Kernel {
+        self.kernel(attempt)
+    }
+}
+
+impl Lanes {
+    /// The result is extended to 64 bits.
+    pub fn reduce(self, b: &Builder, reduction: Reduction, from: Loc) -> Value {
+        let (extent, size, signed) = (Extent::new(self), self.size, self.signed);
+        macro_rules! fold {
+            ($T:ty, $A:ty, $identity:expr, $combine:expr) => {
+                Kernel::simd(Fold::<$T, $A, _> {
+                    extent,
+                    from,
+                    identity: $identity,
+                    combine: $combine,
+                    accumulator: PhantomData,
+                })
+            };
+        }
+        let kernel = match reduction {
+            // Narrow elements cannot overflow 32 bits, which vectorises better.
+            Reduction::Sum if size.bytes() <= 2 => with_sign!(size, signed, T => fold!(T, i32, 0, i32::wrapping_add)),
+            Reduction::Sum => with_sign!(size, signed, T => fold!(T, u64, 0, u64::wrapping_add)),
+            Reduction::And => with_size!(size, T => fold!(T, T, !0, |a: T, b: T| a & b)),
+            Reduction::Or => with_size!(size, T => fold!(T, T, 0, |a: T, b: T| a | b)),
+            Reduction::Xor => with_size!(size, T => fold!(T, T, 0, |a: T, b: T| a ^ b)),
+            Reduction::Min => with_sign!(size, signed, T => fold!(T, T, T::MAX, T::min)),
+            Reduction::Max => with_sign!(size, signed, T => fold!(T, T, T::MIN, T::max)),
+        };
+        b.call(kernel, 0, 0)
+    }
+
+    /// Combines `first` and the active elements from left to right. `float` is a sum, a minimum or a maximum.
+    pub fn reduce_in_order(self, b: &Builder, float: Float, first: Value, from: Loc) -> Value {
+        FloatFold { lanes: self, float, from, tree: None }.emit(b, first)
+    }
+
+    /// Combines neighbours, then neighbouring results, as Arm does. Inactive elements count as `identity`.
+    pub fn reduce_in_pairs(self, b: &Builder, float: Float, identity: u64, from: Loc) -> Value {
+        FloatFold { lanes: self, float, from, tree: Some(b.scratch(2 * self.bytes())) }.emit(b, b.constant(identity))
+    }
+}
