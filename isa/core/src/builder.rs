@@ -162,8 +162,18 @@ impl Builder {
         self.and(self.shr(value, u64::from(low)), u64::MAX >> (64 - width))
     }
 
+    /// A value whose low `count` bits are set. The count is signed, and may lie outside 0 to 64.
+    pub fn low_bits(&self, count: Value) -> Value {
+        let some = self.sub(self.shl(1, self.prefer(count, Relation::Greater, 0)), 1);
+        self.select(self.compare(count, Relation::Less, 64), some, u64::MAX)
+    }
+
     pub fn compare(&self, left: impl Input, relation: Relation, right: impl Input) -> Value {
-        self.push(Op::Compare(relation, left.value(self), right.value(self)))
+        let (left, right) = (left.value(self), right.value(self));
+        match self.known(left).zip(self.known(right)) {
+            Some((left, right)) => self.constant(relation.holds(left, right).into()),
+            None => self.push(Op::Compare(relation, left, right)),
+        }
     }
 
     pub fn select(&self, condition: Value, if_true: impl Input, if_false: impl Input) -> Value {

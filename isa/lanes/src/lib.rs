@@ -14,7 +14,6 @@ mod permute;
 mod reduce;
 mod scalar;
 
-pub use float::{bfloat_dot, half_dot};
 pub use integer::{FixedRounding, IntOp};
 pub use masks::{Bits, Inactive};
 pub use matrix::{OuterProduct, Product};

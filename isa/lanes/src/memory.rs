@@ -7,7 +7,7 @@ use isa_core::{
     Access, Builder, CHUNK, Chunk, Cpu, Fault, InlineOp, Kernel, Lane, Loc, Operand, SimdKernel, Size, Value,
 };
 
-use crate::active::{Extent, and, blend, prefix, write_lanes};
+use crate::active::{Active, Extent, and, blend, prefix, write_lanes};
 use crate::{Inactive, Lanes, with_size};
 
 /// How each element's address follows from the base.
@@ -195,6 +195,26 @@ impl<T: Lane, const STORE: bool> SimdKernel for Contiguous<T, STORE> {
     }
 }
 
+struct Repeated<T>(Extent, Loc, Size, PhantomData<T>);
+
+impl<T: Lane> SimdKernel for Repeated<T> {
+    type Output = Result<(), Fault>;
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, address: u64, _: u64) -> Self::Output {
+        let Repeated(extent, to, size, _) = self;
+        let active = extent.resolve::<T, S>(simd, cpu);
+        let any = !active.masked || extent.lanes.count_active(cpu) > 0;
+        let element = if any { cpu.memory.load(address, *size)? } else { 0 };
+        let element = if extent.lanes.signed { size.sign_extend(element) as u64 } else { element };
+        let (chunk, all) = (T::chunk(|_| T::truncate(element)), Active { masked: false, ..active });
+        for offset in active.offsets() {
+            all.write(cpu, *to, offset, active.partial(cpu, offset).map_or(chunk, |mask| and(mask, chunk)));
+        }
+        Ok(())
+    }
+}
+
 impl Lanes {
     fn contiguous<const STORE: bool>(self, b: &Builder, vector: Loc, address: Value, inactive: Inactive) {
         let (extent, staging) = (Extent::new(self), self.scratch(b));
@@ -240,6 +260,13 @@ impl Lanes {
             base,
             elements.stride(b),
         );
+    }
+
+    /// Gives every active lane the one element of `size` at `address`, extended, and zeroes the others.
+    /// If none is active, memory is not touched.
+    pub fn load_repeated(self, b: &Builder, to: Loc, size: Size, address: Value) {
+        let extent = Extent::new(self);
+        b.call(with_size!(self.size, T => Kernel::simd(Repeated::<T>(extent, to, size, PhantomData))), address, 0);
     }
 
     /// The index of the first active structure that cannot be read, or the number of elements.

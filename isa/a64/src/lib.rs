@@ -1,0 +1,94 @@
+//! Lifts AArch64: the base set, AdvSIMD, SVE and SME.
+//!
+//! Each family matches on a mnemonic and the shape of its operands, as the manual's assembler templates give them.
+//! A mnemonic that AdvSIMD, SVE and SME share is defined once, in `vector`.
+
+mod advsimd;
+mod base;
+mod decode;
+mod features;
+mod lifter;
+mod operand;
+mod sme;
+mod sve;
+mod vector;
+
+pub use base::system::{fpsr, set_fpcr, set_fpsr};
+pub use decode::disassemble;
+pub use sme::state::{set_streaming, set_za};
+
+use isa_core::{Builder, Cpu, Fault, Flow, Instruction, Lengths, Loc, Mode, Reg};
+
+use decode::{Decoded, Group};
+use lifter::Lifter;
+
+/// The choices that the architecture leaves to a CPU.
+#[derive(Clone, Copy, Debug)]
+pub struct A64 {
+    pub lengths: Lengths,
+    /// The full instruction set is legal in streaming mode.
+    pub fa64: bool,
+    /// The frequency of the clock that CNTVCT_EL0 counts.
+    pub clock_hz: u64,
+}
+
+impl A64 {
+    pub fn mode(cpu: &Cpu) -> Mode {
+        Mode(cpu[Reg::STREAMING] as u16)
+    }
+
+    /// The length of a Z register in bytes.
+    pub fn vector_bytes(&self, streaming: bool) -> usize {
+        if streaming { self.lengths.streaming } else { self.lengths.vector }
+    }
+
+    pub fn lift(&self, address: u64, word: u32, mode: Mode) -> Instruction {
+        let lifter = Lifter::new(self, address, word, mode);
+        match decode::decode(word, address).and_then(|decoded| lifter.lift(&decoded)) {
+            Ok(()) => lifter.finish(),
+            Err(fault) => {
+                let trap = Builder::new(address, word, 4, mode);
+                trap.flow(Flow::Trap(fault));
+                trap.finish()
+            }
+        }
+    }
+
+    /// What Linux does to the vector state on a system call: only the low 128 bits of each Z register survive, and
+    /// not even those in streaming mode.
+    pub fn enter_kernel(&self, cpu: &mut Cpu) {
+        set_streaming(cpu, self.lengths, false);
+        let bytes = self.lengths.vector;
+        for register in cpu.vectors.bytes_mut(Loc::REGISTERS, 32 * bytes).chunks_mut(bytes) {
+            register[16..].fill(0);
+        }
+        cpu.vectors.bytes_mut(Loc::PREDICATES, 17 * Loc::PREDICATE_STRIDE).fill(0);
+    }
+}
+
+impl Lifter<'_> {
+    fn lift(&self, decoded: &Decoded) -> Result<(), Fault> {
+        features::require_implemented(decoded)?;
+        let (name, operands) = (decoded.mnemonic, decoded.operands.as_slice());
+        self.check_mode(decoded)?;
+        let lifted = match decoded.group {
+            Group::Integer => self.integer(name, operands),
+            Group::Control => return self.branch(name, operands).map_or_else(|| self.system(name, operands), Ok),
+            Group::Memory => self.load_store(name, operands),
+            Group::Float => self.scalar_float(name, operands),
+            Group::AdvSimd => self.advsimd(name, operands),
+            Group::AdvSimdMemory => self.structures(name, operands),
+            Group::Sve => self.keeping_saturation_flag(name, || self.sve(name, operands)),
+            Group::Sme => self.keeping_saturation_flag(name, || self.sme(name, operands)),
+        };
+        lifted.ok_or(features::unimplemented(decoded.group))
+    }
+
+    /// Unlike AdvSIMD, SVE and SME saturate without setting FPSR.QC.
+    fn keeping_saturation_flag(&self, name: &str, lift: impl FnOnce() -> Option<()>) -> Option<()> {
+        let before = (name.contains('q') || name.ends_with("clamp")).then(|| self.get(Reg::SATURATED));
+        lift()?;
+        before.inspect(|&flag| self.set(Reg::SATURATED, flag));
+        Some(())
+    }
+}

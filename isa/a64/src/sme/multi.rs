@@ -1,0 +1,93 @@
+//! Operations on groups of two or four Z registers.
+
+use isa_core::{Class, Loc};
+use isa_lanes::Bits;
+
+use crate::lifter::Lifter;
+use crate::operand::Operand::{self, *};
+use crate::operand::Vector;
+use crate::vector::float_names::conversion;
+use crate::vector::{Destination, scalable_class};
+
+impl Lifter<'_> {
+    pub fn multi_vector(&self, name: &str, d: Vector, operands: &[Operand]) -> Option<()> {
+        self.class(scalable_class(name));
+        self.repeats(d.count);
+        // Results wait in scratch space, since a later one may need what an earlier one overwrites.
+        let results =
+            (0..d.count).map(|member| self.member_result(name, d, member, operands)).collect::<Option<Vec<Loc>>>()?;
+        d.members().zip(results).for_each(|(vector, result)| self.copy(self.z_out(vector), result, self.vl));
+        Some(())
+    }
+
+    fn member_result(&self, name: &str, d: Vector, member: usize, operands: &[Operand]) -> Option<Loc> {
+        let lanes = self.lanes(d);
+        let vectors = operands.iter().filter_map(|operand| if let V(vector) = *operand { Some(vector) } else { None });
+        let all: Vec<Vector> = vectors.flat_map(Vector::members).collect();
+        let (n, ways) = (*all.first()?, all.len());
+        Some(match (name, operands) {
+            ("zip" | "uzp", _) => {
+                self.class(Class::VectorPermute);
+                lanes.shuffled(self, |lane| {
+                    let (zipped, unzipped) = (member * lanes.count + lane, lane * ways + member);
+                    let (source, element) = if name == "zip" {
+                        (zipped % ways, zipped / ways)
+                    } else {
+                        (unzipped / lanes.count, unzipped % lanes.count)
+                    };
+                    Some(lanes.element(self.z(all[source]), element))
+                })
+            }
+            ("sel", &[P(counter), V(n), V(m)]) => {
+                let at = self.expand_counter(counter, d.count) + member * Loc::PREDICATE_STRIDE;
+                let (to, [n, m]) = (lanes.scratch(self), [n, m].map(|list| self.z(list.member(member)).into()));
+                lanes.masked(Some(Bits { at, spacing: d.size })).select(self, to, n, m);
+                to
+            }
+            ("sunpk" | "uunpk" | "fcvt" | "fcvtl", _) if n.size < d.size => {
+                let (from, signed) = (self.z(all[member / 2]), lanes.signed(name == "sunpk"));
+                let widened = match name {
+                    "fcvtl" => signed.half(self, from, member == 1),
+                    _ => lanes.splat(self, signed.widened(self, from + member % 2 * self.vl / 2, n.size)),
+                };
+                match conversion(name, d.size, n.size, 0) {
+                    Some(float) => self.with_ieee_halves(|| lanes.compute_float(self, float, &[widened.into()])),
+                    None => widened,
+                }
+            }
+            _ if n.size > d.size => {
+                self.repeats(ways);
+                let (wide, amount) = (self.lanes(n), self.sources(name, &operands[1..], n.size)?);
+                let narrow = |&vector: &Vector| {
+                    self.narrowing(name, wide, d.size, &[&[self.z(vector).into()], &amount[..]].concat())
+                };
+                let parts = self.with_ieee_halves(|| all.iter().map(narrow).collect::<Option<Vec<Loc>>>())?;
+                // The forms that end in `n` interleave their results, and the others join them end to end.
+                lanes.shuffled(self, |lane| {
+                    let (part, element) = if name.ends_with('n') {
+                        (lane % ways, lane / ways)
+                    } else {
+                        (lane / wide.count, lane % wide.count)
+                    };
+                    Some(wide.element(parts[part], element))
+                })
+            }
+            _ => {
+                let at = if name.ends_with("clamp") {
+                    self.snapshot(self.z(d.member(member)), self.vl)
+                } else {
+                    lanes.scratch(self)
+                };
+                let source = |operand: &Operand| {
+                    if let V(list) = *operand { Some(self.z(list.member(member)).into()) } else { None }
+                };
+                self.elementwise(
+                    name,
+                    Destination { lanes, at },
+                    &operands.iter().map(source).collect::<Option<Vec<_>>>()?,
+                )?;
+                at
+            }
+        })
+    }
+}

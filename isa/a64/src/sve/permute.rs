@@ -1,0 +1,146 @@
+//! Moving elements within and between Z registers.
+
+use isa_core::{Class, Loc, Size, Value};
+use isa_lanes::{IntOp, Lanes};
+
+use crate::lifter::Lifter;
+use crate::operand::Operand::{self, *};
+use crate::operand::{Predicate, Vector};
+
+impl Lifter<'_> {
+    pub fn scalable_permute(&self, name: &str, operands: &[Operand]) -> Option<()> {
+        match *operands {
+            [d, P(governing), .., V(m)] if name.contains("last") => self.extract_last(name, d, governing, m)?,
+            [V(d), P(governing), ref sources @ ..] => {
+                let lanes = self.governed(d.size, Some(governing));
+                match (name, sources) {
+                    ("compact", &[V(n)]) => {
+                        let packed = self.scratch(self.vl);
+                        self.clear(packed, self.vl);
+                        lanes.compress(self, packed, self.z(n));
+                        self.copy(self.z_out(d), packed, self.vl);
+                    }
+                    ("splice", &[V(list)]) => self.splice(lanes, d, list.member(0), list.member(1)),
+                    ("splice", &[V(n), V(m)]) => self.splice(lanes, d, n, m),
+                    ("revh" | "revw" | "revd", &[V(n)]) => {
+                        let parts = Lanes::filling(super::memory::memory_size(name)?, self.vl);
+                        lanes.copy(self, self.z_out(d), self.reversed(parts, d.size.bytes(), self.z(n)));
+                    }
+                    _ => return None,
+                }
+            }
+            [V(d), ref sources @ ..] => self.copy(self.z_out(d), self.rearranged(name, d, sources)?, self.vl),
+            _ => return None,
+        }
+        self.class(Class::VectorPermute);
+        Some(())
+    }
+
+    fn rearranged(&self, name: &str, d: Vector, operands: &[Operand]) -> Option<Loc> {
+        let (lanes, per_segment) = (self.lanes(d), 16 / d.size.bytes());
+        let from = |vector, lane| Some(lanes.element(self.z(vector), lane));
+        let extract = |n: Vector, m: Vector, start: usize, length: usize| {
+            let start = if start < length { start } else { 0 };
+            lanes.shuffled(self, |lane| {
+                let position = lane % length + start;
+                from(if position < length { n } else { m }, lane - lane % length + position % length)
+            })
+        };
+        Some(match (name, operands) {
+            ("mov", &[V(n @ Vector { index: Some(index), .. })]) => {
+                lanes.shuffled(self, |_| from(n, index).filter(|_| index < lanes.count))
+            }
+            ("mov", &[V(n @ Vector { size: Size::Q, .. })]) => lanes.shuffled(self, |_| from(n, 0)),
+            ("dupq", &[n]) => lanes.splat(self, self.source(name, n, d.size)?),
+            ("rev", &[V(n)]) => self.reversed(lanes, self.vl, self.z(n)),
+            ("ext", &[V(list), Imm(start, _)]) => extract(list.member(0), list.member(1), start as usize, self.vl),
+            ("ext", &[V(n), V(m), Imm(start, _)]) => extract(n, m, start as usize, self.vl),
+            ("extq", &[V(n), V(m), Imm(start, _)]) => extract(n, m, start as usize, 16),
+            ("insr", &[value]) => {
+                let shifted = lanes.shuffled(self, |lane| from(d, lane.checked_sub(1)?));
+                self.set_lane(shifted, d.size, 0, if let V(m) = value { self.element(m) } else { self.scalar(value)? });
+                shifted
+            }
+            ("index", &[start, step]) => {
+                let to = lanes.scratch(self);
+                lanes.ramp(self, to, self.scalar(start)?, self.scalar(step)?);
+                to
+            }
+            ("sunpklo" | "sunpkhi" | "uunpklo" | "uunpkhi", &[V(n)]) => {
+                let half = self.z(n) + if name.ends_with("hi") { self.vl / 2 } else { 0 };
+                lanes.splat(self, lanes.signed(name.starts_with('s')).widened(self, half, n.size))
+            }
+            ("tbl" | "tbx", &[V(table), V(m)]) => {
+                let (entries, found) = (self.scratch(table.count * self.vl), self.snapshot(self.z_out(d), self.vl));
+                table
+                    .members()
+                    .enumerate()
+                    .for_each(|(index, part)| self.copy(entries + index * self.vl, self.z(part), self.vl));
+                lanes.lookup(self, found, (entries, table.count * lanes.count), (self.z(m), d.size), name == "tbx");
+                found
+            }
+            ("tblq" | "tbxq", &[V(table), V(m)]) => {
+                let found = self.snapshot(self.z_out(d), self.vl);
+                for offset in (0..self.vl).step_by(16) {
+                    let (entries, indices) = ((self.z(table) + offset, per_segment), (self.z(m) + offset, d.size));
+                    Lanes::filling(d.size, 16).lookup(self, found + offset, entries, indices, name == "tbxq");
+                }
+                found
+            }
+            ("eorbt" | "eortb", &[V(n), V(m)]) => {
+                let swapped = self.reversed(lanes, 2 * d.size.bytes(), self.z(m));
+                let mixed = lanes.compute(self, IntOp::Xor, &[self.z(n).into(), swapped.into()]);
+                let changed = usize::from(name == "eortb");
+                lanes.shuffled(self, |lane| {
+                    Some(lanes.element(if lane % 2 == changed { mixed } else { self.z(d) }, lane))
+                })
+            }
+            (_, &[V(n), V(m)]) => self.interleave(
+                name,
+                lanes,
+                if name.contains('q') { per_segment } else { lanes.count },
+                [self.z(n), self.z(m)],
+            )?,
+            _ => return None,
+        })
+    }
+
+    fn splice(&self, lanes: Lanes, d: Vector, n: Vector, m: Vector) {
+        let (n, m, joined, vl) = (self.z(n), self.z(m), self.scratch(2 * self.vl), self.vl);
+        self.run(move |cpu| {
+            let (first, end) =
+                lanes.first_active(cpu).zip(lanes.last_active(cpu)).map_or((0, 0), |(first, last)| (first, last + 1));
+            let taken = (end - first) * lanes.size.bytes();
+            cpu.vectors.copy(joined, lanes.element(n, first), taken);
+            cpu.vectors.copy(joined + taken, m, vl);
+        });
+        self.copy(self.z_out(d), joined, vl);
+    }
+
+    /// LASTA and LASTB, and the conditional forms that keep the old value when no element is active.
+    fn extract_last(&self, name: &str, d: Operand, governing: Predicate, m: Vector) -> Option<()> {
+        let (lanes, from, after) =
+            (self.governed(m.size, Some(governing)), self.z(m), usize::from(name.ends_with('a')));
+        let element = self.run(move |cpu| {
+            cpu.vectors.lane(
+                from,
+                lanes.size,
+                (lanes.last_active(cpu).unwrap_or(lanes.count - 1) + after) % lanes.count,
+            )
+        });
+        let any = self.run(move |cpu| u64::from(lanes.first_active(cpu).is_some()));
+        let or_else = |old: Value| {
+            if name.starts_with('c') { self.select(any, element, self.zero_extend(old, m.size)) } else { element }
+        };
+        match d {
+            X(d) => self.set_x(d, or_else(self.x(d))),
+            V(d @ Vector { bytes: Some(_), .. }) => self.set_scalar(d, or_else(self.element(d))),
+            V(d) => {
+                let sources = [self.sub(0, any).into(), element.into(), self.z(d).into()];
+                lanes.unmasked().int(self, IntOp::BitSelect, self.z_out(d), &sources);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+}
