@@ -17,7 +17,7 @@ pub use base::system::{fpsr, set_fpcr, set_fpsr};
 pub use decode::disassemble;
 pub use sme::state::{set_streaming, set_za};
 
-use isa_core::{Builder, Cpu, Fault, Flow, Instruction, Lengths, Loc, Mode, Reg};
+use isa_core::{Cpu, Fault, Instruction, Lengths, Loc, Mode, Reg};
 
 use decode::{Decoded, Group};
 use lifter::Lifter;
@@ -42,16 +42,10 @@ impl A64 {
         if streaming { self.lengths.streaming } else { self.lengths.vector }
     }
 
-    pub fn lift(&self, address: u64, word: u32, mode: Mode) -> Instruction {
+    pub fn lift(&self, address: u64, word: u32, mode: Mode) -> Result<Instruction, Fault> {
         let lifter = Lifter::new(self, address, word, mode);
-        match decode::decode(word, address).and_then(|decoded| lifter.lift(&decoded)) {
-            Ok(()) => lifter.finish(),
-            Err(fault) => {
-                let trap = Builder::new(address, word, 4, mode);
-                trap.flow(Flow::Trap(fault));
-                trap.finish()
-            }
-        }
+        lifter.lift(&decode::decode(word, address)?)?;
+        Ok(lifter.finish())
     }
 
     /// What Linux does to the vector state on a system call: only the low 128 bits of each Z register survive, and

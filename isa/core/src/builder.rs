@@ -67,6 +67,12 @@ impl Builder {
         self.instruction.borrow_mut().flow = flow;
     }
 
+    /// Makes this a stand-in that has the same instruction lifted again, once the mode has been read from the state.
+    pub fn retry_with_known_mode(&self) {
+        self.instruction.borrow_mut().length = 0;
+        self.flow(Flow::Redispatch);
+    }
+
     pub fn next_mode(&self, mode: Mode) {
         self.instruction.borrow_mut().next_mode = mode;
     }
@@ -177,7 +183,11 @@ impl Builder {
     }
 
     pub fn select(&self, condition: Value, if_true: impl Input, if_false: impl Input) -> Value {
-        self.push(Op::Select(condition, if_true.value(self), if_false.value(self)))
+        match self.known(condition) {
+            Some(0) => if_false.value(self),
+            Some(_) => if_true.value(self),
+            None => self.push(Op::Select(condition, if_true.value(self), if_false.value(self))),
+        }
     }
 
     /// `left` if it stands in `relation` to `right`, else `right`: a minimum or a maximum.

@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr, BitOrAssign, Range};
 
 use smallvec::SmallVec;
 
-use crate::{Fault, Op, Reg, Signal, Value};
+use crate::{Builder, Fault, Op, Reg, Signal, Value};
 
 /// The state that decides how an instruction is lifted: PSTATE.SM, or `vtype`. Each lifter gives it its meaning.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,6 +28,10 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    pub fn trap(address: u64, word: u32, mode: Mode, fault: Fault) -> Instruction {
+        Instruction { flow: Flow::Trap(fault), ..Builder::new(address, word, 4, mode).finish() }
+    }
+
     pub fn next_address(&self) -> u64 {
         self.address.wrapping_add(self.length.into())
     }
@@ -206,6 +210,6 @@ pub enum Register {
     Fixed(VectorSet),
     /// Whole scalable registers, or ZT0.
     Whole(VectorSet),
-    /// The active elements of scalable registers.
-    Elements(VectorSet),
+    /// The active elements of scalable registers, with the bytes for each unit of `vl` if that is what bounds them.
+    Elements(VectorSet, Option<u32>),
 }

@@ -122,15 +122,21 @@ impl Lanes {
         b.call(kernel, 0, 0);
     }
 
-    /// The words of the mask, cut to the live elements. Without a mask every element's bit is set.
+    /// One word of the mask, cut to the live elements. Without a mask every element's bit is set.
     #[inline(always)]
-    pub fn mask_words(self, cpu: &Cpu) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator {
-        let bits = self.live_count(cpu) << self.mask.map_or(0, |mask| mask.spacing.log2());
-        (0..bits.div_ceil(64)).map(move |word| {
-            let set =
-                self.mask.map_or(u64::MAX, |mask| cpu.vectors.read::<u64>(mask.at + 8 * word) & mask.word_pattern());
-            set & low_bits(bits - 64 * word)
-        })
+    pub fn mask_word(self, cpu: &Cpu, word: usize) -> u64 {
+        let set = self.mask.map_or(u64::MAX, |mask| cpu.vectors.read::<u64>(mask.at + 8 * word) & mask.word_pattern());
+        set & low_bits(self.mask_bits(cpu) - 64 * word)
+    }
+
+    #[inline(always)]
+    fn mask_bits(self, cpu: &Cpu) -> usize {
+        self.live_count(cpu) << self.mask.map_or(0, |mask| mask.spacing.log2())
+    }
+
+    #[inline(always)]
+    fn mask_words(self, cpu: &Cpu) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator {
+        (0..self.mask_bits(cpu).div_ceil(64)).map(move |word| self.mask_word(cpu, word))
     }
 
     #[inline(always)]

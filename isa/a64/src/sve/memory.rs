@@ -141,7 +141,7 @@ impl Lifter<'_> {
     }
 
     fn contiguous(&self, lanes: Lanes, t: Vector, address: Value, is_store: bool) {
-        self.transfers(Register::Elements(t.set()), address, self.vl, is_store);
+        self.transfers(Register::Elements(t.set(), None), address, self.vl, is_store);
         if is_store {
             lanes.store(self, self.z(t), address, Addressing::Contiguous);
         } else {
