@@ -1,0 +1,286 @@
+//! Follows constants and frame addresses through a function. Vector lengths are constants, since code is lifted for one.
+
+use isa::{Abi, BinaryOp, Class, Instruction, Op, Reg, Register, Signal, VectorSet};
+
+use super::paths::Point;
+use crate::code::{BlockId, Exit, Function};
+
+/// A byte of the frame. Base 0 is the stack pointer on entry; realigning or `alloca` starts another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub base: u32,
+    pub offset: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Abstract {
+    /// What the register held on entry.
+    Entry(Reg),
+    Const(u64),
+    /// `is_spent` says that the register has already served as the address of a whole-register spill or reload.
+    Frame {
+        place: Place,
+        is_spent: bool,
+    },
+    Unknown,
+}
+
+/// A register moved to or from the frame.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub at: Point,
+    pub place: Place,
+    pub bytes: u32,
+    pub register: Register,
+    pub is_store: bool,
+    pub holds_entry_value: bool,
+    /// The vector registers that may have been written before it.
+    pub written: VectorSet,
+}
+
+/// A frame address that other code gets to see.
+#[derive(Clone, Copy, Debug)]
+pub struct Escape {
+    pub place: Place,
+    /// It may only be left over in an argument register from a spill.
+    pub is_doubtful: bool,
+}
+
+// What can be known of one instruction.
+pub const COMPUTES_ADDRESS: u8 = 1;
+pub const ENTRY_OVERWRITTEN_BY_FRAME: u8 = 2;
+pub const ARMS_SAVE: u8 = 4;
+pub const WHILE_ARMED: u8 = 8;
+
+#[derive(Default)]
+pub struct Facts {
+    pub accesses: Vec<Access>,
+    pub escapes: Vec<Escape>,
+    marks: Vec<Vec<u8>>,
+}
+
+/// The integer and RISC-V floating-point registers, and `vl`.
+const TRACKED: usize = 65;
+
+fn tracked(reg: Reg) -> Option<usize> {
+    if reg == Reg::VL { Some(TRACKED - 1) } else { (reg.index() < TRACKED - 1).then_some(reg.index()) }
+}
+
+#[derive(Clone, PartialEq)]
+struct State {
+    regs: [Abstract; TRACKED],
+    written: VectorSet,
+    may_be_armed: bool,
+}
+
+impl State {
+    fn get(&self, reg: Reg) -> Abstract {
+        tracked(reg).map_or(Abstract::Unknown, |index| self.regs[index])
+    }
+
+    /// Says whether anything changed.
+    fn merge(&mut self, other: &State) -> bool {
+        let before = (self.written, self.may_be_armed);
+        let mut changed = false;
+        for (mine, theirs) in self.regs.iter_mut().zip(&other.regs).filter(|(mine, theirs)| *mine != *theirs) {
+            let merged = match (*mine, *theirs) {
+                (Abstract::Frame { place, .. }, Abstract::Frame { place: same, .. }) if place == same => {
+                    Abstract::Frame { place, is_spent: true }
+                }
+                _ => Abstract::Unknown,
+            };
+            changed |= std::mem::replace(mine, merged) != merged;
+        }
+        self.written |= other.written;
+        self.may_be_armed |= other.may_be_armed;
+        changed || before != (self.written, self.may_be_armed)
+    }
+}
+
+fn frame(base: u32, offset: i32) -> Abstract {
+    Abstract::Frame { place: Place { base, offset }, is_spent: false }
+}
+
+struct Walker<'a> {
+    function: &'a Function,
+    abi: &'a Abi,
+    values: Vec<Abstract>,
+    /// Present on the last pass, when the states are final.
+    facts: Option<Facts>,
+}
+
+impl Walker<'_> {
+    fn escape(&mut self, value: Abstract, is_doubtful: bool) {
+        if let (Some(facts), Abstract::Frame { place, is_spent }) = (&mut self.facts, value) {
+            facts.escapes.push(Escape { place, is_doubtful: is_doubtful || is_spent });
+        }
+    }
+
+    fn binary(&mut self, op: BinaryOp, left: Abstract, right: Abstract) -> Abstract {
+        use Abstract::*;
+        match (op, left, right) {
+            (_, Const(left), Const(right)) => Const(op.apply(left, right)),
+            (BinaryOp::Add | BinaryOp::Sub, Frame { place, .. }, Const(delta))
+            | (BinaryOp::Add, Const(delta), Frame { place, .. }) => {
+                i32::try_from(op.apply(place.offset as u64, delta) as i64)
+                    .map_or(Unknown, |offset| frame(place.base, offset))
+            }
+            (BinaryOp::Add, ..) => {
+                // Indexing makes an array of whatever lies there.
+                self.escape(left, true);
+                self.escape(right, true);
+                Unknown
+            }
+            _ => Unknown,
+        }
+    }
+
+    fn step(&mut self, state: &mut State, at: Point, instruction: &Instruction) {
+        let mut marks = if state.may_be_armed { WHILE_ARMED } else { 0 };
+        let entry_values = instruction.transfers.iter().map(|transfer| match transfer.register {
+            Register::Scalar(reg) => state.get(reg) == Abstract::Entry(reg),
+            Register::Fixed(set) | Register::Whole(set) | Register::Elements(set, _) => !state.written.intersects(set),
+        });
+        let entry_values: u32 = entry_values.enumerate().map(|(index, holds)| u32::from(holds) << index).sum();
+        self.values.clear();
+        for op in &instruction.ops {
+            let get = |value: &isa::Value| self.values[value.index()];
+            let constant = |value| if let Abstract::Const(constant) = get(value) { Some(constant) } else { None };
+            let result = match op {
+                Op::Const(constant) => Abstract::Const(*constant),
+                Op::Get(reg) => state.get(*reg),
+                Op::Unary(op, value) => {
+                    constant(value).map_or(Abstract::Unknown, |value| Abstract::Const(op.apply(value)))
+                }
+                Op::Binary(op, left, right) => self.binary(*op, get(left), get(right)),
+                Op::Compare(relation, left, right) => constant(left)
+                    .zip(constant(right))
+                    .map_or(Abstract::Unknown, |(a, b)| Abstract::Const(relation.holds(a, b).into())),
+                Op::Select(condition, a, b) => {
+                    constant(condition).map_or(Abstract::Unknown, |holds| get(if holds != 0 { a } else { b }))
+                }
+                Op::Set(reg, value) => {
+                    let value = match get(value) {
+                        Abstract::Frame { place, .. } => frame(place.base, place.offset),
+                        // The address of the instruction names the new base.
+                        _ if *reg == self.abi.stack_pointer => frame(instruction.address as u32 | 1, 0),
+                        other => other,
+                    };
+                    let is_frame = matches!(value, Abstract::Frame { .. });
+                    if is_frame && state.get(*reg) == Abstract::Entry(*reg) {
+                        marks |= ENTRY_OVERWRITTEN_BY_FRAME;
+                    }
+                    if (is_frame || matches!(value, Abstract::Const(_)))
+                        && matches!(instruction.class, Class::Integer | Class::Multiply)
+                    {
+                        marks |= COMPUTES_ADDRESS;
+                    }
+                    tracked(*reg).inspect(|&index| state.regs[index] = value);
+                    Abstract::Unknown
+                }
+                Op::Store { value, .. } => {
+                    self.escape(get(value), true);
+                    Abstract::Unknown
+                }
+                Op::Signal(Signal::Tpidr2Write, value) => {
+                    state.may_be_armed = constant(value) != Some(0);
+                    marks |= if state.may_be_armed { ARMS_SAVE } else { 0 };
+                    Abstract::Unknown
+                }
+                _ => Abstract::Unknown,
+            };
+            self.values.push(result);
+        }
+        for (index, transfer) in instruction.transfers.iter().enumerate() {
+            let Abstract::Frame { place, .. } = self.values[transfer.address.index()] else { continue };
+            let bytes = match (transfer.register, state.get(Reg::VL)) {
+                (Register::Elements(_, Some(each)), Abstract::Const(vl)) => each * vl as u32,
+                _ => transfer.bytes,
+            };
+            if let Register::Whole(_) = transfer.register {
+                for index in instruction.registers_read().filter_map(tracked) {
+                    if let Abstract::Frame { is_spent, .. } = &mut state.regs[index] {
+                        *is_spent = true;
+                    }
+                }
+            }
+            let (register, is_store, holds_entry_value) =
+                (transfer.register, transfer.is_store, entry_values >> index & 1 == 1);
+            if let Some(facts) = &mut self.facts {
+                facts.accesses.push(Access {
+                    at,
+                    place,
+                    bytes,
+                    register,
+                    is_store,
+                    holds_entry_value,
+                    written: state.written,
+                });
+            }
+        }
+        state.written |= instruction.writes;
+        if let Some(facts) = &mut self.facts {
+            facts.marks[at.block.index()].push(marks);
+        }
+    }
+
+    fn walk(&mut self, id: BlockId, mut state: State) -> State {
+        let (block, abi) = (self.function.block(id), self.abi);
+        for (index, instruction) in block.instructions.iter().enumerate() {
+            self.step(&mut state, Point { block: id, index }, instruction);
+        }
+        let is_support = self.function.support_calls.contains(&block.exit_address);
+        if matches!(block.exit, Exit::Call { .. } | Exit::SystemCall(_)) && !is_support {
+            abi.arguments.clone().for_each(|number| self.escape(state.get(Reg(number)), false));
+        }
+        if let Exit::Call { .. } = block.exit {
+            let kept =
+                |reg: Reg| reg == abi.stack_pointer || abi.is_saved(reg) || is_support && (2..14).contains(&reg.0);
+            (0..TRACKED as u8)
+                .filter(|&index| !kept(Reg(index)))
+                .for_each(|index| state.regs[usize::from(index)] = Abstract::Unknown);
+        } else if let Exit::SystemCall(_) = block.exit {
+            state.regs[abi.argument(0).index()] = Abstract::Unknown;
+        }
+        state
+    }
+}
+
+impl Facts {
+    pub fn of(function: &Function, abi: &Abi) -> Facts {
+        let blank = |regs| State { regs, written: VectorSet::default(), may_be_armed: false };
+        let mut entry = blank(std::array::from_fn(|index| Abstract::Entry(Reg(index as u8))));
+        entry.regs[abi.stack_pointer.index()] = frame(0, 0);
+        let mut walker = Walker { function, abi, values: Vec::new(), facts: None };
+        let mut states: Vec<Option<State>> = vec![None; function.blocks.len()];
+        // A block that nothing leads to was reached by `longjmp` or an exception, with nothing known.
+        for root in function.block_ids() {
+            if states[root.index()].is_some() {
+                continue;
+            }
+            let unknown = || State { written: VectorSet::ALL, ..blank([Abstract::Unknown; TRACKED]) };
+            states[root.index()] = Some(if root == BlockId::ENTRY { entry.clone() } else { unknown() });
+            let mut pending = std::collections::BTreeSet::from([(function.block(root).location, root)]);
+            while let Some((_, id)) = pending.pop_first() {
+                let Some(state) = states[id.index()].clone().map(|state| walker.walk(id, state)) else { continue };
+                for next in function.block(id).successors() {
+                    let changed = match &mut states[next.index()] {
+                        // What is unknown at a landing pad says nothing about the code that it rejoins.
+                        Some(known) => root == BlockId::ENTRY && known.merge(&state),
+                        empty => empty.replace(state.clone()).is_none(),
+                    };
+                    pending.extend(changed.then_some((function.block(next).location, next)));
+                }
+            }
+        }
+        walker.facts = Some(Facts { marks: vec![Vec::new(); states.len()], ..Facts::default() });
+        for (id, state) in function.block_ids().zip(states.into_iter().flatten()) {
+            walker.walk(id, state);
+        }
+        walker.facts.unwrap_or_default()
+    }
+
+    pub fn has(&self, at: Point, mark: u8) -> bool {
+        self.marks[at.block.index()][at.index] & mark != 0
+    }
+}

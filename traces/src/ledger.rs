@@ -1,0 +1,67 @@
+//! What a call can cost: exact counts of events, and estimated time by category.
+
+use enum_map::{Enum, EnumMap};
+use serde::{Deserialize, Serialize};
+
+/// Time is kept in ticks, since a wide core runs several instructions in a cycle.
+pub const TICKS_PER_CYCLE: u64 = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Enum, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    ModeSwitches,
+    /// Writes of PSTATE.SM that left it as it was.
+    RedundantModeSwitches,
+    LazySaveSetups,
+    LazySaveCommits,
+    ZaBytesSaved,
+    LazySaveRestores,
+    ZaBytesRestored,
+    Zt0BytesSaved,
+    VectorBytesSpilled,
+    VectorBytesReloaded,
+    VectorArgumentBytes,
+    VectorReconfigs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Enum, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Category {
+    /// The pipeline flush of a real change of streaming mode.
+    PipelineFlush,
+    /// The instructions that write PSTATE.SM.
+    ModeSwitch,
+    /// Arming a lazy save, and checking and disarming it afterwards.
+    LazySaveSetup,
+    LazySaveCommit,
+    LazySaveRestore,
+    Zt0Save,
+    /// Turning ZA on and off, and zeroing it on entry.
+    ZaOnOff,
+    StateQuery,
+    VectorSpill,
+    VectorArgument,
+    VectorReconfig,
+    SpillAddress,
+    ScalarSave,
+    Frame,
+    Plt,
+    CallReturn,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ledger {
+    pub events: EnumMap<Event, u64>,
+    pub ticks: EnumMap<Category, u64>,
+}
+
+impl Ledger {
+    pub fn add(&mut self, other: &Ledger) {
+        self.events.iter_mut().for_each(|(event, count)| *count += other.events[event]);
+        self.ticks.iter_mut().for_each(|(category, ticks)| *ticks += other.ticks[category]);
+    }
+
+    pub fn total_ticks(&self) -> u64 {
+        self.ticks.values().sum()
+    }
+}

@@ -1,0 +1,16 @@
+//! The record of a run, and what follows from it.
+//!
+//! `code` finds the blocks of each function, and `analysis` gives each overhead instruction a role, both once. While
+//! the program runs, `record` counts blocks for each calling context and watches the events that depend on state.
+//! `profile` then multiplies counts by roles, and charges each call site.
+
+mod analysis;
+mod code;
+mod ledger;
+mod profile;
+mod record;
+
+pub use code::{Block, BlockId, CodeSource, Exit, Function, FunctionId, Kind, Location, Plan};
+pub use ledger::{Category, Event, Ledger, TICKS_PER_CYCLE};
+pub use profile::{CallSite, Profile};
+pub use record::{Frame, Histograms, Limit, Record, Recorder, Stack};

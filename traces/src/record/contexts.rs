@@ -1,0 +1,191 @@
+//! The tree of calling contexts. Recursion folds back onto an ancestor, so the tree is bounded by the program.
+
+use super::histograms::Histograms;
+use super::watch::ContextWatch;
+use super::{Frame, Limit, Record, Recorder};
+use crate::code::FunctionId;
+use crate::ledger::Ledger;
+
+/// Past this many words of records, new paths to a site share its first context. The figures of sites stay exact.
+const TREE_WORDS: u64 = 4 << 20;
+/// What the bookkeeping of a context weighs besides its record.
+const CONTEXT_WORDS: u64 = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ContextId(pub u32);
+
+impl ContextId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+pub(crate) struct Context {
+    pub function: FunctionId,
+    pub parent: Option<ContextId>,
+    /// `None` at the root of a thread.
+    pub site: Option<usize>,
+    pub is_selected: bool,
+    pub record: Record,
+    capacity: u32,
+    /// The words of all records up to this one.
+    tree_words: u64,
+    /// Time that no block accounts for: pipeline flushes.
+    pub extra_ticks: u64,
+    pub(super) watch: ContextWatch,
+}
+
+/// A call instruction and one of its targets.
+pub(crate) struct Site {
+    pub caller: u64,
+    pub address: u64,
+    pub callee: u64,
+    pub is_selected: bool,
+    /// What has been charged as it happened.
+    pub ledger: Ledger,
+    pub histograms: Histograms,
+    first_context: Option<ContextId>,
+}
+
+impl Recorder {
+    #[inline]
+    pub(crate) fn context_at(&self, depth: usize) -> ContextId {
+        ContextId(self.arena[(self.stack[depth].record, Record::CONTEXT)] as u32)
+    }
+
+    /// Begins the running thread's stack in `function`.
+    pub fn start_thread(&mut self, function: FunctionId, stack_pointer: u64) -> Result<(), Limit> {
+        let context = self.new_context(function, None, None, self.uses[function.0 as usize].1)?;
+        let record = self.contexts[context.index()].record;
+        self.stack[0] = Frame { record, call: Frame::INTERRUPTION, stack_pointer, ..bytemuck::Zeroable::zeroed() };
+        Ok(())
+    }
+
+    pub(super) fn context_for(&mut self, address: u64, callee: FunctionId) -> Result<ContextId, Limit> {
+        let (parent, entry) = (self.context_at(self.stack.depth()), self.function(callee).entry);
+        let known = self.edges.get(&(parent, address, entry.key())).copied();
+        let context = match known.filter(|context| self.contexts[context.index()].function == callee) {
+            Some(context) => context,
+            None => self.add_edge(parent, address, callee)?,
+        };
+        self.promote_histograms(context);
+        Ok(context)
+    }
+
+    fn add_edge(&mut self, parent: ContextId, address: u64, callee: FunctionId) -> Result<ContextId, Limit> {
+        let (caller, entry) = (self.function(self.current()).entry.address, self.function(callee).entry);
+        let is_selected = self.contexts[parent.index()].is_selected || self.uses[callee.0 as usize].1;
+        let site = *self.site_ids.entry((caller, address, entry.address, is_selected)).or_insert_with(|| {
+            let (ledger, histograms) = Default::default();
+            self.sites.push(Site {
+                caller,
+                address,
+                callee: entry.address,
+                is_selected,
+                ledger,
+                histograms,
+                first_context: None,
+            });
+            self.sites.len() - 1
+        });
+        let ancestors = std::iter::successors(Some(parent), |context| self.contexts[context.index()].parent);
+        let is_crowded = self.contexts.last().is_some_and(|last| last.tree_words > TREE_WORDS);
+        let shared = ancestors.chain(self.sites[site].first_context.filter(|_| is_crowded)).find(|context| {
+            let context = &self.contexts[context.index()];
+            context.site == Some(site) && context.function == callee
+        });
+        let context = match shared {
+            Some(context) => context,
+            None => self.new_context(callee, Some(parent), Some(site), is_selected)?,
+        };
+        self.sites[site].first_context.get_or_insert(context);
+        self.edges.insert((parent, address, entry.key()), context);
+        Ok(context)
+    }
+
+    fn new_context(
+        &mut self,
+        function: FunctionId,
+        parent: Option<ContextId>,
+        site: Option<usize>,
+        is_selected: bool,
+    ) -> Result<ContextId, Limit> {
+        let (id, capacity) = (ContextId(self.contexts.len() as u32), self.function(function).record_words);
+        let record = self.arena.allocate(capacity)?;
+        let siblings = &mut self.uses[function.0 as usize].0;
+        let engine_word =
+            siblings.first().map_or(0, |sibling| self.arena[(self.contexts[sibling.index()].record, Record::ENGINE)]);
+        siblings.push(id);
+        self.arena[(record, Record::KEY)] = self.function(function).entry.key();
+        self.arena[(record, Record::ENGINE)] = engine_word;
+        self.arena[(record, Record::CONTEXT)] = id.0.into();
+        let tree_words = self.contexts.last().map_or(0, |last| last.tree_words) + u64::from(capacity) + CONTEXT_WORDS;
+        let watch = ContextWatch::default();
+        self.contexts.push(Context {
+            function,
+            parent,
+            site,
+            is_selected,
+            record,
+            capacity,
+            tree_words,
+            extra_ticks: 0,
+            watch,
+        });
+        self.reset_links(id);
+        Ok(id)
+    }
+
+    fn reset_links(&mut self, id: ContextId) {
+        let context = &self.contexts[id.index()];
+        for block in self.functions[context.function.0 as usize].blocks.iter().filter(|block| block.can_call()) {
+            self.arena[(context.record, block.link())] = self.arena.unlinked.0;
+        }
+    }
+
+    /// Brings the records of a function that has changed up to date.
+    pub(super) fn refit_records(&mut self, function: FunctionId) -> Result<(), Limit> {
+        self.set_engine_word(function, 0);
+        let words = self.function(function).record_words;
+        for id in self.uses[function.0 as usize].0.clone() {
+            let Context { record: old, capacity, .. } = self.contexts[id.index()];
+            if capacity < words {
+                let record = self.arena.allocate(2 * words)?;
+                (0..capacity).for_each(|word| self.arena[(record, word)] = self.arena[(old, word)]);
+                self.arena[(old, Record::KEY)] = Record::NO_KEY;
+                (self.contexts[id.index()].record, self.contexts[id.index()].capacity) = (record, 2 * words);
+            }
+            self.reset_links(id);
+        }
+        self.refresh_frames();
+        Ok(())
+    }
+
+    /// Points the running thread's frames at records that have moved. Call it after changing threads.
+    pub fn refresh_frames(&mut self) {
+        for depth in 0..=self.stack.depth() {
+            self.stack[depth].record = self.contexts[self.context_at(depth).index()].record;
+        }
+    }
+
+    pub fn set_engine_word(&mut self, function: FunctionId, word: u64) {
+        for context in &self.uses[function.0 as usize].0 {
+            self.arena[(self.contexts[context.index()].record, Record::ENGINE)] = word;
+        }
+    }
+
+    #[inline]
+    pub fn engine_word(&self, record: Record) -> u64 {
+        self.arena[(record, Record::ENGINE)]
+    }
+
+    /// How often each block of a function has run, in all its contexts.
+    pub fn block_counts(&self, function: FunctionId) -> Vec<u64> {
+        let records = || self.uses[function.0 as usize].0.iter().map(|context| self.contexts[context.index()].record);
+        self.function(function)
+            .blocks
+            .iter()
+            .map(|block| records().map(|record| self.arena[(record, block.counter)]).sum())
+            .collect()
+    }
+}

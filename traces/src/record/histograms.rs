@@ -1,0 +1,73 @@
+//! Cycles and overhead per call, in buckets that a few host instructions can find.
+
+use std::collections::BTreeMap;
+
+use hdrhistogram::Histogram;
+
+use super::{ContextId, Record, Recorder};
+use crate::ledger::TICKS_PER_CYCLE;
+
+/// A site gets its buckets in the arena, where compiled code can reach them, after this many calls.
+const CALLS_TO_PROMOTE: u32 = 24;
+
+/// The two histograms of a site, interleaved bucket by bucket.
+#[derive(Default)]
+pub struct Histograms {
+    sparse: BTreeMap<u32, u64>,
+    calls: u32,
+    dense: Option<Record>,
+}
+
+impl Histograms {
+    pub const CYCLES: u32 = 0;
+    pub const OVERHEAD: u32 = 1;
+    /// A bucket is the top bits of `ticks + 1` as a single-precision number: 32 to each doubling.
+    pub const DROPPED_BITS: u32 = 18;
+    pub const FIRST_BUCKET: u32 = 1f32.to_bits() >> Self::DROPPED_BITS;
+    const WORDS: u32 = 2 * 64 * 32;
+
+    #[inline]
+    fn word(which: u32, ticks: u64) -> u32 {
+        2 * ((((ticks + 1) as i64 as f32).to_bits() >> Self::DROPPED_BITS) - Self::FIRST_BUCKET) + which
+    }
+}
+
+impl Recorder {
+    #[inline]
+    pub(super) fn sample(&mut self, context: ContextId, which: u32, ticks: u64) {
+        let Some(site) = self.contexts[context.index()].site else { return };
+        let (histograms, word) = (&mut self.sites[site].histograms, Histograms::word(which, ticks));
+        match histograms.dense {
+            Some(dense) => self.arena[(dense, word)] += 1,
+            None => *histograms.sparse.entry(word).or_default() += 1,
+        }
+    }
+
+    pub(super) fn promote_histograms(&mut self, context: ContextId) {
+        let context = &self.contexts[context.index()];
+        let Some(histograms) = context.site.map(|site| &mut self.sites[site].histograms) else { return };
+        histograms.calls = histograms.calls.saturating_add(1);
+        if histograms.calls == CALLS_TO_PROMOTE {
+            histograms.dense = self.arena.allocate(Histograms::WORDS).ok();
+        }
+        self.arena[(context.record, Record::HISTOGRAMS)] = histograms.dense.map_or(0, |dense| dense.0);
+    }
+
+    /// In whole cycles, with each call at the low end of its bucket.
+    pub(crate) fn histogram(&self, histograms: &Histograms, which: u32) -> Histogram<u64> {
+        let dense = histograms
+            .dense
+            .iter()
+            .flat_map(|&dense| (0..Histograms::WORDS).map(move |word| (word, self.arena[(dense, word)])));
+        let mut histogram = Histogram::new(2).expect("two significant digits are within the library's range");
+        for (word, count) in histograms.sparse.iter().map(|(&word, &count)| (word, count)).chain(dense) {
+            if word % 2 == which && count > 0 {
+                let ticks = f32::from_bits((word / 2 + Histograms::FIRST_BUCKET) << Histograms::DROPPED_BITS) as u64;
+                histogram
+                    .record_n((ticks + TICKS_PER_CYCLE / 2) / TICKS_PER_CYCLE, count)
+                    .expect("the histogram grows as needed");
+            }
+        }
+        histogram
+    }
+}

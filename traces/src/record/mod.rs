@@ -1,0 +1,257 @@
+//! What is kept while a program runs: a shadow call stack, and a record of counters for each calling context.
+//!
+//! Records and frames have a fixed layout and never move under running code, so compiled code updates them in line.
+//! It must do exactly what [`Recorder::count_block`], [`Recorder::enter`] and [`Recorder::leave`] do for a function
+//! that is not watched.
+
+mod arena;
+mod contexts;
+mod histograms;
+mod stack;
+mod watch;
+
+pub use arena::Record;
+pub use histograms::Histograms;
+pub use stack::{Frame, Stack};
+
+use isa::{Cpu, Isa};
+use rustc_hash::FxHashMap;
+
+pub(crate) use contexts::{Context, ContextId, Site};
+
+use crate::code::{Block, BlockId, CodeSource, Exit, Function, FunctionId, Kind, Location};
+use crate::ledger::Ledger;
+use arena::Arena;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Limit {
+    #[error("calls are nested more than {} deep", Stack::DEPTH)]
+    CallDepth,
+    #[error("the profile has outgrown its {} GiB", arena::BYTES >> 30)]
+    ProfileSize,
+}
+
+pub struct Recorder {
+    /// The running thread's.
+    pub stack: Stack,
+    pub(crate) isa: Isa,
+    flush_ticks: u64,
+    pub(crate) functions: Vec<Function>,
+    function_ids: FxHashMap<Location, FunctionId>,
+    /// For each function, the contexts that it runs in, and whether it is one that `--only` names.
+    uses: Vec<(Vec<ContextId>, bool)>,
+    pub(crate) contexts: Vec<Context>,
+    /// By the caller's context, the address of the call and the key of the callee.
+    pub(crate) edges: FxHashMap<(ContextId, u64, u64), ContextId>,
+    pub(crate) sites: Vec<Site>,
+    site_ids: FxHashMap<(u64, u64, u64, bool), usize>,
+    pub(crate) arena: Arena,
+    /// Blocks that were counted and then stopped before this instruction, and how often.
+    pub(crate) cut_short: FxHashMap<(ContextId, BlockId, usize), u64>,
+    /// What no call pays for.
+    pub(crate) unattributed: Ledger,
+}
+
+impl Recorder {
+    pub fn new(isa: Isa, flush_ticks: u64) -> std::io::Result<Recorder> {
+        Ok(Recorder {
+            stack: Stack::new(),
+            isa,
+            flush_ticks,
+            functions: Vec::new(),
+            function_ids: FxHashMap::default(),
+            uses: Vec::new(),
+            contexts: Vec::new(),
+            edges: FxHashMap::default(),
+            sites: Vec::new(),
+            site_ids: FxHashMap::default(),
+            arena: Arena::new()?,
+            cut_short: FxHashMap::default(),
+            unattributed: Ledger::default(),
+        })
+    }
+
+    pub fn function(&self, id: FunctionId) -> &Function {
+        &self.functions[id.0 as usize]
+    }
+
+    pub fn find_function(&self, entry: Location) -> Option<FunctionId> {
+        self.function_ids.get(&entry).copied()
+    }
+
+    /// The profile covers a function that `is_selected` and everything beneath it.
+    pub fn add_function(&mut self, function: Function, is_selected: bool) -> FunctionId {
+        let id = FunctionId(self.functions.len() as u32);
+        self.function_ids.insert(function.entry, id);
+        self.functions.push(function);
+        self.uses.push((Vec::new(), is_selected));
+        id
+    }
+
+    /// Makes later calls lift the functions that `is_stale` accepts afresh. What they have counted stays.
+    pub fn retire(&mut self, is_stale: impl Fn(&Function) -> bool) {
+        let retired: Vec<_> = self.function_ids.extract_if(|_, id| is_stale(&self.functions[id.0 as usize])).collect();
+        for (_, id) in &retired {
+            self.set_engine_word(*id, 0);
+            for context in &self.uses[id.0 as usize].0 {
+                self.arena[(self.contexts[context.index()].record, Record::KEY)] = Record::NO_KEY;
+            }
+        }
+    }
+
+    /// The function of the top frame.
+    #[inline]
+    pub fn current(&self) -> FunctionId {
+        self.contexts[self.context_at(self.stack.depth()).index()].function
+    }
+
+    #[inline]
+    pub fn count_block(&mut self, function: FunctionId, block: BlockId) -> &Block {
+        let (block, stack, arena) =
+            (self.functions[function.0 as usize].block(block), &mut self.stack, &mut self.arena);
+        stack.clock += u64::from(block.ticks);
+        let frame = stack.top_mut();
+        frame.overhead += u64::from(block.plan.for_entry);
+        frame.has_worked |= u64::from(block.plan.marks_work);
+        arena[(frame.record, block.counter)] += 1;
+        arena[(frame.record, Record::FOR_NEXT_CALL)] += u64::from(block.plan.for_next_call);
+        arena[(frame.record, Record::FOR_LAST_CALL)] += u64::from(block.plan.for_last_call);
+        block
+    }
+
+    /// Takes back the instructions from `index` on, which a fault or a limit kept from running.
+    pub fn cut_block_short(&mut self, block: BlockId, index: usize) {
+        let context = self.context_at(self.stack.depth());
+        let unspent: u32 = self.function(self.current()).block(block).costs[index..].iter().sum();
+        self.stack.clock -= u64::from(unspent);
+        *self.cut_short.entry((context, block, index)).or_default() += 1;
+    }
+
+    /// The block of the current function at a location that only running has shown.
+    pub fn reach(
+        &mut self,
+        source: &impl CodeSource,
+        location: Location,
+        from: Option<BlockId>,
+    ) -> Result<BlockId, Limit> {
+        let id = self.current();
+        let version = self.function(id).version;
+        let block = self.functions[id.0 as usize].reach(source, location, from);
+        if self.function(id).version != version {
+            self.refit_records(id)?;
+        }
+        Ok(block)
+    }
+
+    /// Pushes a frame for a call that ends `block`, or with `None` for a signal handler.
+    pub fn enter(&mut self, cpu: &Cpu, block: Option<BlockId>, address: u64, callee: FunctionId) -> Result<(), Limit> {
+        if self.stack.is_full() {
+            return Err(Limit::CallDepth);
+        }
+        let caller = self.current();
+        if self.function(callee).kind == Kind::Support && !self.function(caller).support_calls.contains(&address) {
+            let function = &mut self.functions[caller.0 as usize];
+            function.support_calls.push(address);
+            function.analyse(&self.isa);
+            self.refit_records(caller)?;
+        }
+        let context = self.context_for(address, callee)?;
+        self.push(cpu, block, self.contexts[context.index()].record);
+        Ok(())
+    }
+
+    /// The record of the callee, if this call has been made before and compiled code may make it in line.
+    #[inline]
+    pub fn linked(&mut self, block: BlockId, key: u64) -> Option<Record> {
+        let (record, block) = (self.stack.top().record, self.functions[self.current().0 as usize].block(block));
+        let last = Record(self.arena[(record, block.link())]);
+        if self.arena[(last, Record::KEY)] == key {
+            return Some(last);
+        }
+        let context = self.edges.get(&(self.context_at(self.stack.depth()), block.exit_address, key))?;
+        let callee = self.contexts[context.index()].record;
+        (self.arena[(callee, Record::KEY)] == key && self.arena[(callee, Record::HISTOGRAMS)] != 0).then(|| {
+            self.arena[(record, block.link())] = callee.0;
+            callee
+        })
+    }
+
+    /// Pushes a frame for a call whose record is known. The stack must have room.
+    #[inline]
+    pub fn push(&mut self, cpu: &Cpu, block: Option<BlockId>, record: Record) {
+        let caller = &self.functions[self.current().0 as usize];
+        let (is_watched, call) = (caller.is_watched, block.map(|id| caller.block(id)));
+        let (clock, overhead, mode) =
+            (self.stack.clock, call.map_or(0, |call| call.plan.for_own_call), call.map(Block::exit_mode));
+        self.arena[(record, Record::CALLS)] += 1;
+        self.stack.push(Frame {
+            record,
+            call: block.map_or(Frame::INTERRUPTION, |block| block.0.into()),
+            start: clock,
+            // A recursive call sets the total too, and the outer call then overwrites it, so nothing counts twice.
+            inclusive_base: clock.wrapping_sub(self.arena[(record, Record::INCLUSIVE)]),
+            overhead: overhead.into(),
+            stack_pointer: cpu[self.isa.abi().stack_pointer],
+            has_worked: 0,
+        });
+        if let (true, Some(mode)) = (is_watched, mode) {
+            self.watch_call(cpu, mode);
+        }
+    }
+
+    /// Pops the top frame, which must not be the first.
+    #[inline]
+    pub fn leave(&mut self) {
+        let (context, frame, clock) = (self.context_at(self.stack.depth()), self.stack.pop(), self.stack.clock);
+        self.arena[(frame.record, Record::INCLUSIVE)] = clock.wrapping_sub(frame.inclusive_base);
+        self.sample(context, Histograms::CYCLES, clock - frame.start);
+        if self.function(self.current()).is_watched && frame.call != Frame::INTERRUPTION {
+            self.watch_return(context, &frame);
+        } else {
+            self.sample(context, Histograms::OVERHEAD, frame.overhead);
+        }
+    }
+
+    /// Where the call that made the frame at `depth` resumes. A tail call and a signal handler have no such place.
+    pub fn resume_point(&self, depth: usize) -> Option<(BlockId, Location)> {
+        let (caller, block) = self.call_block(depth)?;
+        let Exit::Call { resume: Some(resume), .. } = block.exit else { return None };
+        Some((resume, caller.block(resume).location))
+    }
+
+    fn call_block(&self, depth: usize) -> Option<(&Function, &Block)> {
+        let caller = self.function_at(depth.checked_sub(1)?);
+        Some((caller, caller.blocks.get(self.stack[depth].call as usize)?))
+    }
+
+    pub fn is_tail_call(&self, depth: usize) -> bool {
+        self.call_block(depth).is_some() && self.resume_point(depth).is_none()
+    }
+
+    pub fn function_at(&self, depth: usize) -> &Function {
+        self.function(self.contexts[self.context_at(depth).index()].function)
+    }
+
+    /// From the top down: the entry of each frame's function, and the address of the call that it is in.
+    pub fn backtrace(&self, address: u64) -> impl Iterator<Item = (u64, u64)> {
+        (0..=self.stack.depth()).rev().scan(address, |address, depth| {
+            let site = self.contexts[self.context_at(depth).index()].site;
+            let here = std::mem::replace(address, site.map_or(0, |site| self.sites[site].address));
+            Some((self.function_at(depth).entry.address, here))
+        })
+    }
+
+    /// A chain of tail calls uses no guest stack and may be endless, so a long one is closed early. The function that
+    /// goes on with it then stands as called by the chain's first frame.
+    pub fn shorten_tail_calls(&mut self) {
+        const LONGEST_CHAIN: usize = 1000;
+        let top = self.stack.depth();
+        if top > LONGEST_CHAIN && (top - LONGEST_CHAIN..=top).all(|depth| self.is_tail_call(depth)) {
+            let last = self.stack.pop();
+            let call = self.stack[top - LONGEST_CHAIN].call;
+            (0..LONGEST_CHAIN).for_each(|_| self.leave());
+            let inclusive_base = self.stack.clock.wrapping_sub(self.arena[(last.record, Record::INCLUSIVE)]);
+            self.stack.push(Frame { call, inclusive_base, ..last });
+        }
+    }
+}
