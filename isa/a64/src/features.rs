@@ -136,18 +136,28 @@ fn fields(fields: &[(u32, u64)]) -> u64 {
     fields.iter().map(|(position, value)| value << position).sum()
 }
 
+/// What Linux calls each capability, and its bit in `asm/hwcap.h`. AT_HWCAP2 starts at 64.
+#[rustfmt::skip]
+const CAPABILITIES: &[(&str, u32)] = &[
+    ("fp", 0), ("asimd", 1), ("crc32", 7), ("atomics", 8), ("fphp", 9), ("asimdhp", 10), ("cpuid", 11),
+    ("asimdrdm", 12), ("jscvt", 13), ("fcma", 14), ("lrcpc", 15), ("dcpop", 16), ("asimddp", 20), ("sve", 22),
+    ("asimdfhm", 23), ("dit", 24), ("ilrcpc", 26), ("flagm", 27), ("ssbs", 28), ("sb", 29), ("smesmop4", 47),
+    ("dcpodp", 64), ("sve2", 65), ("flagm2", 71), ("frint", 72), ("svei8mm", 73), ("svebf16", 76), ("i8mm", 77),
+    ("bf16", 78), ("dgh", 79), ("sme", 87), ("smei16i64", 88), ("smef64f64", 89), ("smei8i32", 90),
+    ("smef16f32", 91), ("smeb16f32", 92), ("smef32f32", 93), ("smefa64", 94), ("sve2p1", 100), ("sme2", 101),
+    ("sme2p1", 102), ("smei16i32", 103), ("smebi32i32", 104), ("smeb16b16", 105), ("smef16f16", 106),
+    ("sveb16b16", 109),
+];
+
 impl A64 {
-    /// AT_HWCAP and AT_HWCAP2, with the bit numbers of Linux's `asm/hwcap.h`.
+    pub fn capabilities(&self) -> impl Iterator<Item = (&'static str, u32)> {
+        CAPABILITIES.iter().copied().filter(|&(name, _)| self.fa64 || name != "smefa64")
+    }
+
+    /// AT_HWCAP and AT_HWCAP2.
     pub fn hwcaps(&self) -> [u64; 2] {
-        // fp asimd crc32 atomics fphp asimdhp cpuid asimdrdm jscvt fcma lrcpc dcpop asimddp sve asimdfhm dit ilrcpc
-        // flagm ssbs sb
-        let first = bits(&[0, 1, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 20, 22, 23, 24, 26, 27, 28, 29]);
-        // dcpodp sve2 flagm2 frint svei8mm svebf16 i8mm bf16 dgh sve2p1 sveb16b16
-        let second = bits(&[0, 1, 7, 8, 9, 12, 13, 14, 15, 36, 45]);
-        // sme i16i64 f64f64 i8i32 f16f32 b16f32 f32f32 sme2 sme2p1 i16i32 bi32i32 b16b16 f16f16
-        let sme = bits(&[23, 24, 25, 26, 27, 28, 29, 37, 38, 39, 40, 41, 42]);
-        let mop4 = 1 << 47;
-        [first | mop4, second | sme | u64::from(self.fa64) << 30]
+        let all: u128 = self.capabilities().map(|(_, bit)| 1 << bit).sum();
+        [all as u64, (all >> 64) as u64]
     }
 
     /// An identification register that Linux lets programs read, by CRm and op2. The rest of that space reads as zero.

@@ -5,7 +5,7 @@ use crate::{BinaryOp, Condition, Cpu, Fault, Instruction, Op, Reg, Relation, Sig
 
 /// The profiler, as running code sees it.
 pub trait Observer {
-    fn signal(&mut self, cpu: &Cpu, signal: Signal, value: u64);
+    fn signal(&mut self, signal: Signal, value: u64);
     fn cycles(&self) -> u64;
 }
 
@@ -41,7 +41,7 @@ pub fn execute(
                     Op::Store { size, address, value } => cpu.memory.store(get(address), *size, get(value))?,
                     Op::SetLane(at, size, value) => cpu.vectors.set_lane(*at, *size, 0, get(value)),
                     Op::Copy { to, from, bytes } => cpu.vectors.copy(*to, *from, *bytes as usize),
-                    Op::Fill { to, bytes, pattern } => fill(cpu.vectors.bytes_mut(*to, *bytes as usize), get(pattern)),
+                    Op::Fill { to, bytes, pattern } => cpu.vectors.fill(*to, *bytes as usize, get(pattern)),
                     Op::LoadVector { to, bytes, address } => {
                         let from = cpu.memory.bytes(get(address), *bytes as usize)?;
                         cpu.vectors.bytes_mut(*to, from.len()).copy_from_slice(from);
@@ -50,7 +50,7 @@ pub fn execute(
                         cpu.memory.write_bytes(get(address), cpu.vectors.bytes(*from, *bytes as usize))?;
                     }
                     Op::TrapIf(condition, reason) if get(condition) != 0 => return Err((*reason).into()),
-                    Op::Signal(signal, value) => observer.signal(cpu, *signal, get(value)),
+                    Op::Signal(signal, value) => observer.signal(*signal, get(value)),
                     _ => {}
                 }
                 continue;
@@ -58,13 +58,6 @@ pub fn execute(
         };
     }
     Ok(instruction.flow.operand().map_or(0, |value| values[value.index()]))
-}
-
-fn fill(bytes: &mut [u8], pattern: u64) {
-    let pattern = pattern.to_le_bytes();
-    let (words, rest) = bytes.as_chunks_mut();
-    words.fill(pattern);
-    rest.copy_from_slice(&pattern[..rest.len()]);
 }
 
 impl UnaryOp {

@@ -87,7 +87,7 @@ pub enum Target {
 }
 
 /// The kinds of instruction that a CPU model prices.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, enum_map::Enum, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, enum_map::Enum, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Class {
     Integer,
@@ -132,6 +132,13 @@ pub enum Class {
     StreamingWrite,
     /// Reads or writes SVCR or TPIDR2_EL0.
     SmeState,
+}
+
+/// Its name in a CPU model.
+impl std::fmt::Display for Class {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        serde::Serialize::serialize(self, f)
+    }
 }
 
 impl Class {

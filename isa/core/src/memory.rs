@@ -55,6 +55,11 @@ impl Memory {
         Ok(Memory { base: unsafe { NonNull::new_unchecked(start.add(3 * Self::TABLE_BYTES)) } })
     }
 
+    /// The host address of guest address 0, for compiled code.
+    pub fn base(&mut self) -> u64 {
+        self.base.as_ptr().expose_provenance() as u64
+    }
+
     /// Where the table for `access` starts, relative to guest address 0.
     pub const fn table_offset(access: Access) -> i32 {
         -(access as i32 + 1) * Self::TABLE_BYTES as i32

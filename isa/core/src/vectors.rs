@@ -130,6 +130,14 @@ impl VectorFile {
         self.0.copy_within(from..from + len, to.0 as usize);
     }
 
+    /// Repeats the 64 bits of `pattern`.
+    #[inline]
+    pub fn fill(&mut self, to: Loc, len: usize, pattern: u64) {
+        let (pattern, (words, rest)) = (pattern.to_le_bytes(), self.bytes_mut(to, len).as_chunks_mut());
+        words.fill(pattern);
+        rest.copy_from_slice(&pattern[..rest.len()]);
+    }
+
     /// Element `index` of the vector at `at`, zero-extended.
     #[inline(always)]
     pub fn lane(&self, at: Loc, size: Size, index: usize) -> u64 {

@@ -21,7 +21,6 @@ pub struct Riscv {
     pub vlenb: usize,
     /// Tail and masked-off elements that `vtype` calls agnostic become all ones, instead of staying as they are.
     pub agnostic_ones: bool,
-    pub clock_hz: u64,
 }
 
 impl Riscv {

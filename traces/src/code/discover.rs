@@ -67,7 +67,9 @@ struct Discovery<'a, S> {
 
 impl<S: CodeSource> Discovery<'_, S> {
     fn leaves(&self, address: u64) -> bool {
-        address != self.function.entry.address && self.source.starts_function(address)
+        let (entry, source) = (self.function.entry.address, self.source);
+        // Any address of a PLT may start a stub, but the code there runs straight on.
+        address != entry && source.starts_function(address) && !(source.is_in_plt(entry) && source.is_in_plt(address))
     }
 
     /// The number of the block for a destination, which the instruction at `from` leads to.

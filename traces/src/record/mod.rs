@@ -71,6 +71,11 @@ impl Recorder {
         })
     }
 
+    pub fn isa(&self) -> Isa {
+        self.isa
+    }
+
+    #[inline]
     pub fn function(&self, id: FunctionId) -> &Function {
         &self.functions[id.0 as usize]
     }

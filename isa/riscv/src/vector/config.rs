@@ -41,6 +41,15 @@ pub fn mode(cpu: &Cpu) -> Mode {
     Mode(mode_of(cpu[Reg::VTYPE]).0 | if cpu[Reg::VSTART] == 0 { 0 } else { NONZERO_VSTART })
 }
 
+impl crate::Riscv {
+    /// Sets the vector configuration from values that the program may have made up, as `vsetvl` would.
+    pub fn configure(&self, cpu: &mut Cpu, vl: u64, vtype: u64, vstart: u64) {
+        let vlmax = Vtype::decode(vtype).map_or(0, |vtype| vtype.vlmax(self.vlenb) as u64);
+        (cpu[Reg::VL], cpu[Reg::VTYPE]) = (vl.min(vlmax), if vlmax == 0 { VILL } else { vtype });
+        cpu[Reg::VSTART] = vstart % (8 * self.vlenb as u64);
+    }
+}
+
 impl Lifter<'_> {
     /// `None` if it must first be read from the running state.
     pub fn vtype(&self) -> Result<Option<Vtype>, Illegal> {

@@ -1,0 +1,53 @@
+//! What compiled code calls for the work that it does not do in line.
+
+use isa::float::{Env, Float};
+use isa::{Isa, Loc, Reg, Signal};
+use traces::BlockId;
+
+use crate::engine::Core;
+
+pub extern "C" fn float(core: &mut Core, float: &Float, a: u64, b: u64, c: u64) -> u64 {
+    float.apply(Env::of(&mut core.cpu[Reg::FLOAT_ENV]), [a, b, c])
+}
+
+/// Returns the clock.
+pub extern "C" fn signal(core: &mut Core, frame: u64, clock: u64, place: u64, signal: &Signal, value: u64) -> u64 {
+    core.recorder.stack.resume(frame, clock);
+    core.recorder.signal(&core.cpu, BlockId(place as u32), (place >> 32) as usize, *signal, value);
+    core.recorder.stack.clock
+}
+
+/// The record for a call to `key`, or zero if the interpreter must make the call.
+pub extern "C" fn link(core: &mut Core, frame: u64, clock: u64, block: u64, key: u64) -> u64 {
+    core.recorder.stack.resume(frame, clock);
+    let record = core.recorder.linked(BlockId(block as u32), key);
+    record.filter(|&record| core.recorder.engine_word(record) != 0).map_or(0, |record| record.0)
+}
+
+pub extern "C" fn push(core: &mut Core, frame: u64, clock: u64, block: u64, record: u64) -> u64 {
+    core.recorder.stack.resume(frame, clock);
+    core.recorder.push(&core.cpu, Some(BlockId(block as u32)), traces::Record(record));
+    0
+}
+
+pub extern "C" fn leave(core: &mut Core, frame: u64, clock: u64) -> u64 {
+    core.recorder.stack.resume(frame, clock);
+    core.recorder.leave();
+    0
+}
+
+pub extern "C" fn mode(core: &mut Core) -> u64 {
+    let isa: Isa = core.recorder.isa();
+    isa.mode(&core.cpu).0.into()
+}
+
+pub extern "C" fn copy(to: *mut u8, from: *const u8, bytes: usize) -> u64 {
+    // SAFETY: compiled code passes ranges of the vector file, or of guest memory that it has checked.
+    unsafe { std::ptr::copy(from, to, bytes) };
+    0
+}
+
+pub extern "C" fn fill(core: &mut Core, to: u64, bytes: usize, pattern: u64) -> u64 {
+    core.cpu.vectors.fill(Loc(to as u32), bytes, pattern);
+    0
+}

@@ -1,0 +1,177 @@
+//! Compiles a function's hot blocks with Cranelift.
+//!
+//! Guest registers are cached in host registers and written through to the state, so compiled code can stop at any
+//! instruction with almost nothing to put in order. Whatever it does not expect, it leaves to the interpreter.
+#![expect(unsafe_code, reason = "this is the boundary with compiled code")]
+
+mod blocks;
+mod calls;
+mod emit;
+mod float;
+mod helpers;
+mod plan;
+mod scalar;
+mod vector;
+
+use cranelift_codegen::ir::{AbiParam, Signature, types::I64};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::Module;
+use isa::Isa;
+use traces::{Block, BlockId, FunctionId};
+
+use super::{Core, Position, Step};
+
+/// Compiled code makes no call that would bring the shadow stack to a multiple of this, which bounds the host's stack.
+pub const HOST_DEPTH: usize = 4096;
+
+/// What the engine tells compiled code, and what that leaves behind when it stops early.
+#[derive(Default)]
+#[repr(C)]
+pub struct Control {
+    pub deadline: u64,
+    /// Added to the thread's clock to give the guest's time.
+    pub time_offset: u64,
+    frame_limit: u64,
+    exit_frame: u64,
+    exit_clock: u64,
+    /// A block in the low half, and in the high half an instruction or one of the constants below.
+    exit_place: u64,
+    exit_operand: u64,
+}
+
+const AT_START: u32 = u32::MAX;
+const AT_EXIT: u32 = u32::MAX - 1;
+/// The top frame's function returned somewhere unexpected. The operand is the key of that place.
+const RETURNED: u32 = u32::MAX - 2;
+/// Returned for both the key and the clock while host frames are being dropped.
+const UNWINDING: u64 = u64::MAX;
+
+#[repr(C)]
+struct Return {
+    key: u64,
+    clock: u64,
+}
+
+/// Takes the core, guest memory, the frame, its record, the clock and the block to start at.
+type Entry = unsafe extern "C" fn(*mut Core, u64, u64, u64, u64, u64) -> Return;
+
+pub struct Job {
+    pub function: FunctionId,
+    pub version: u32,
+    pub is_watched: bool,
+    pub isa: Isa,
+    pub blocks: Vec<Block>,
+    pub counts: Vec<u64>,
+    pub included: Vec<bool>,
+}
+
+pub struct Code {
+    pub function: FunctionId,
+    pub version: u32,
+    entry: Entry,
+    starts: Vec<bool>,
+    isa: Isa,
+}
+
+pub enum Outcome {
+    /// The function of the top frame has executed a return to this address.
+    Returned(u64),
+    Left(Position),
+}
+
+impl Code {
+    pub fn address(&self) -> u64 {
+        self.entry as usize as u64
+    }
+
+    pub fn can_start_at(&self, block: BlockId) -> bool {
+        self.starts[block.index()]
+    }
+
+    pub fn run(&self, core: &mut Core, block: BlockId) -> Outcome {
+        let stack = &mut core.recorder.stack;
+        let (frame, record, clock) = (stack.address_of(stack.depth()), stack.top().record.0, stack.clock);
+        core.control.frame_limit = stack.address_of((stack.depth() + 1).next_multiple_of(HOST_DEPTH));
+        let memory = core.cpu.memory.base();
+        // SAFETY: the code was compiled for this version of the top frame's function, whose record it indexes, and it
+        // checks each guest access and each push. Its kernels live on in the recorder's blocks, which are never
+        // dropped, and the compiler outlives every `Code`.
+        let returned = unsafe { (self.entry)(core, memory, frame, record, clock, block.0.into()) };
+        let Control { exit_frame, exit_clock, exit_place, exit_operand, .. } = core.control;
+        let (key, step) = if returned.clock == UNWINDING {
+            core.recorder.stack.resume(exit_frame, exit_clock);
+            (exit_operand, (exit_place >> 32) as u32)
+        } else {
+            core.recorder.stack.resume(frame, returned.clock);
+            (returned.key, RETURNED)
+        };
+        let step = match step {
+            RETURNED => {
+                return Outcome::Returned(
+                    traces::Location { address: key, mode: self.isa.lasting(self.isa.mode(&core.cpu)) }.key(),
+                );
+            }
+            AT_START => Step::Start,
+            AT_EXIT => Step::Exit(exit_operand),
+            index => Step::Instruction(index as usize),
+        };
+        Outcome::Left(Position { block: BlockId(exit_place as u32), step })
+    }
+}
+
+pub struct Compiler {
+    /// `None` on a host that Cranelift does not know, where everything is interpreted.
+    module: Option<JITModule>,
+    builder: FunctionBuilderContext,
+}
+
+impl Compiler {
+    pub fn new() -> Compiler {
+        let mut flags = settings::builder();
+        let verify = if cfg!(debug_assertions) { "true" } else { "false" };
+        for (name, value) in
+            [("opt_level", "speed"), ("enable_verifier", verify), ("unwind_info", "false"), ("is_pic", "false")]
+        {
+            flags.set(name, value).expect("Cranelift has this setting");
+        }
+        let host = cranelift_native::builder().ok().and_then(|host| host.finish(settings::Flags::new(flags)).ok());
+        let module =
+            host.map(|host| JITModule::new(JITBuilder::with_isa(host, cranelift_module::default_libcall_names())));
+        Compiler { module, builder: FunctionBuilderContext::new() }
+    }
+
+    /// `None` if the function is beyond Cranelift's limits. It is then interpreted.
+    pub fn compile(&mut self, job: Job) -> Option<Code> {
+        let module = self.module.as_mut()?;
+        let mut context = module.make_context();
+        context.func.signature = signature(module.isa().default_call_conv(), 6, 2);
+        let id = module.declare_anonymous_function(&context.func.signature).ok()?;
+        let plan = plan::Plan::new(&job);
+        let mut builder = FunctionBuilder::new(&mut context.func, &mut self.builder);
+        blocks::emit_function(&mut builder, &job, &plan);
+        builder.seal_all_blocks();
+        builder.finalize(module.target_config());
+        let defined = module.define_function(id, &mut context);
+        debug_assert!(defined.is_ok(), "{defined:?}");
+        defined.and_then(|()| module.finalize_definitions()).ok()?;
+        // SAFETY: the function has just been defined with the signature of `Entry`.
+        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) };
+        Some(Code { function: job.function, version: job.version, entry, starts: plan.starts, isa: job.isa })
+    }
+}
+
+impl Drop for Compiler {
+    fn drop(&mut self) {
+        if let Some(module) = self.module.take().filter(|_| !std::thread::panicking()) {
+            // SAFETY: unless it has panicked, a compiler is dropped only once the engine that runs its code is gone.
+            unsafe { module.free_memory() };
+        }
+    }
+}
+
+fn signature(convention: cranelift_codegen::isa::CallConv, parameters: usize, results: usize) -> Signature {
+    let words = |count| vec![AbiParam::new(I64); count];
+    Signature { params: words(parameters), returns: words(results), call_conv: convention }
+}

@@ -1,0 +1,247 @@
+//! Runs one thread at a time: interprets cold blocks, and enters compiled code where there is some.
+//!
+//! The shadow stack in the recorder is the only call stack that counts. Compiled code also nests host calls, but can
+//! drop all of those at any point and leave the rest to the interpreter, so everything unusual is handled here, once.
+
+mod jit;
+mod tiers;
+mod transfers;
+
+pub use tiers::Tiering;
+
+use isa::{Cpu, Fault, Flow, Instruction, Isa, Memory, Observer, Signal};
+use traces::{BlockId, CodeSource, FunctionId, Limit, Location, Recorder, TICKS_PER_CYCLE};
+
+use crate::model::Model;
+use crate::program::Program;
+use jit::Control;
+use tiers::Tiers;
+
+/// What compiled code reaches through its one pointer.
+#[repr(C)]
+pub struct Core {
+    pub cpu: Cpu,
+    control: Control,
+    pub recorder: Recorder,
+}
+
+/// Where in the current function a thread stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    block: BlockId,
+    step: Step,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Step {
+    /// The block has not been counted yet.
+    Start,
+    Instruction(usize),
+    /// Its instructions are done, and gave this operand for its exit.
+    Exit(u64),
+}
+
+impl Position {
+    fn start(block: BlockId) -> Position {
+        Position { block, step: Step::Start }
+    }
+}
+
+/// Why the engine stopped. It then stands at the start of a block, unless it faulted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// The engine stands after the instruction.
+    SystemCall,
+    Deadline,
+    Fault(Fault),
+    /// The instructions that `run` was allowed are used up.
+    OutOfInstructions,
+    Limit(Limit),
+}
+
+impl From<Limit> for Event {
+    fn from(limit: Limit) -> Event {
+        Event::Limit(limit)
+    }
+}
+
+pub struct Engine {
+    pub core: Box<Core>,
+    pub model: Model,
+    pub program: Program,
+    pub position: Position,
+    /// The function beneath which the profile is taken.
+    only: Option<String>,
+    tiers: Tiers,
+    values: Vec<u64>,
+}
+
+struct Source<'a> {
+    model: &'a Model,
+    program: &'a Program,
+    memory: &'a Memory,
+}
+
+impl CodeSource for Source<'_> {
+    fn isa(&self) -> &Isa {
+        &self.model.isa
+    }
+
+    fn lift(&self, location: Location) -> Instruction {
+        self.model.isa.lift(self.memory, location.address, location.mode)
+    }
+
+    fn ticks(&self, instruction: &Instruction) -> u32 {
+        self.model.ticks(instruction)
+    }
+
+    fn starts_function(&self, address: u64) -> bool {
+        self.program.starts_function(address)
+    }
+
+    fn is_exported(&self, address: u64) -> bool {
+        self.program.is_exported(address)
+    }
+
+    fn is_in_plt(&self, address: u64) -> bool {
+        self.program.is_in_plt(address)
+    }
+}
+
+/// Passes the signals of one instruction on. They wait until it is done, since its block is borrowed from the recorder.
+struct Signals {
+    cycles: u64,
+    raised: Option<(Signal, u64)>,
+}
+
+impl Observer for Signals {
+    fn signal(&mut self, signal: Signal, value: u64) {
+        self.raised = Some((signal, value));
+    }
+
+    fn cycles(&self) -> u64 {
+        self.cycles
+    }
+}
+
+impl Engine {
+    pub fn new(
+        model: Model,
+        program: Program,
+        memory: Memory,
+        only: Option<String>,
+        tiering: Tiering,
+    ) -> std::io::Result<Engine> {
+        let recorder = Recorder::new(model.isa, model.flush_ticks)?;
+        let mut core = Box::new(Core { cpu: Cpu::new(memory), control: Control::default(), recorder });
+        model.isa.reset(&mut core.cpu);
+        let tiers = Tiers::new(tiering, model.isa);
+        Ok(Engine { core, model, program, position: Position::start(BlockId::ENTRY), only, tiers, values: Vec::new() })
+    }
+
+    /// The ticks that the current thread has run.
+    pub fn clock(&self) -> u64 {
+        self.core.recorder.stack.clock
+    }
+
+    /// The time that the guest sees: the ticks of all threads, and any that they slept through together.
+    pub fn now(&self) -> u64 {
+        self.core.recorder.stack.clock.wrapping_add(self.core.control.time_offset)
+    }
+
+    pub fn set_now(&mut self, ticks: u64) {
+        self.core.control.time_offset = ticks.wrapping_sub(self.core.recorder.stack.clock);
+    }
+
+    /// The address of the next instruction.
+    pub fn address(&self) -> u64 {
+        let block = self.core.recorder.function(self.core.recorder.current()).block(self.position.block);
+        match self.position.step {
+            Step::Start => block.location.address,
+            Step::Instruction(index) => block.instructions[index].address,
+            Step::Exit(_) => block.exit_address,
+        }
+    }
+
+    /// Runs until the thread's clock passes `deadline` at a checkpoint. With `allowance`, every instruction is
+    /// interpreted and counted off it.
+    pub fn run(&mut self, deadline: u64, mut allowance: Option<&mut u64>) -> Event {
+        self.core.control.deadline = deadline;
+        loop {
+            if let Err(event) = self.advance(allowance.as_deref_mut()) {
+                return event;
+            }
+        }
+    }
+
+    #[inline]
+    fn advance(&mut self, allowance: Option<&mut u64>) -> Result<(), Event> {
+        let (function, Position { block: id, step }) = (self.core.recorder.current(), self.position);
+        let first = match step {
+            Step::Start => {
+                let recorder = &mut self.core.recorder;
+                let block = recorder.function(function).block(id);
+                if block.is_checkpoint && recorder.stack.clock >= self.core.control.deadline {
+                    return Err(Event::Deadline);
+                }
+                if allowance.is_none()
+                    && let Some(code) = self.tiers.code_for(recorder, function, id)
+                {
+                    return match code.run(&mut self.core, id) {
+                        jit::Outcome::Returned(address) => self.return_to(address),
+                        jit::Outcome::Left(position) => {
+                            self.position = position;
+                            Ok(())
+                        }
+                    };
+                }
+                recorder.count_block(function, id);
+                0
+            }
+            Step::Instruction(index) => index,
+            Step::Exit(operand) => return self.leave_block(function, id, operand),
+        };
+        let operand = self.interpret(function, id, first, allowance)?;
+        self.leave_block(function, id, operand)
+    }
+
+    /// Runs a block from instruction `first`, and returns the operand of its exit.
+    #[inline]
+    fn interpret(
+        &mut self,
+        function: FunctionId,
+        id: BlockId,
+        first: usize,
+        mut allowance: Option<&mut u64>,
+    ) -> Result<u64, Event> {
+        let (Core { cpu, recorder, control }, mut operand, mut index) = (&mut *self.core, 0, first);
+        loop {
+            let block = recorder.function(function).block(id);
+            let mut signals = Signals {
+                cycles: recorder.stack.clock.wrapping_add(control.time_offset) / TICKS_PER_CYCLE,
+                raised: None,
+            };
+            while let (Some(instruction), None) = (block.instructions.get(index), signals.raised) {
+                let outcome = match (instruction.flow, allowance.as_deref_mut()) {
+                    (_, Some(0)) => Err(Event::OutOfInstructions),
+                    (Flow::Trap(fault), _) => Err(Event::Fault(fault)),
+                    (_, allowance) => isa::execute(instruction, cpu, &mut self.values, &mut signals)
+                        .inspect(|_| allowance.into_iter().for_each(|left| *left -= u64::from(instruction.length > 0)))
+                        .map_err(Event::Fault),
+                };
+                match outcome {
+                    Ok(value) => (operand, index) = (value, index + 1),
+                    Err(event) => {
+                        recorder.cut_block_short(id, index);
+                        self.position = Position { block: id, step: Step::Instruction(index) };
+                        return Err(event);
+                    }
+                }
+            }
+            let Some((signal, value)) = signals.raised else { return Ok(operand) };
+            if Recorder::listens(recorder.function(function).is_watched, block, index - 1, signal) {
+                recorder.signal(cpu, id, index - 1, signal, value);
+            }
+        }
+    }
+}

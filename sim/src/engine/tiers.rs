@@ -1,0 +1,160 @@
+//! Decides when a function is worth compiling, and has that done beside the run.
+
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use isa::Isa;
+use traces::{BlockId, FunctionId, Recorder};
+
+use super::jit::{Code, Compiler, Job};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Tiering {
+    /// Interpret cold code, and compile hot code on another thread
+    #[default]
+    Adaptive,
+    /// Only interpret
+    Interpret,
+    /// Compile every function before it runs
+    Compile,
+}
+
+/// Compiling an instruction takes about as long as interpreting it 2,000 times, but on another core. So a function
+/// is queued far sooner than that, and the hottest of the queue goes first.
+const BASE_HEAT: u64 = 3000;
+const HEAT_PER_INSTRUCTION: u64 = 40;
+/// Up to this size a function is compiled whole, so that its rare paths need no second compilation.
+const SMALL_FUNCTION: usize = 120;
+
+#[derive(Default)]
+struct State {
+    code: Option<Code>,
+    /// Instructions interpreted since it was last queued, and how many of those warrant another look.
+    heat: u64,
+    threshold: u64,
+    compilations: u32,
+}
+
+pub struct Tiers {
+    tiering: Tiering,
+    isa: Isa,
+    states: Vec<State>,
+    /// Those past their threshold, waiting for the compiler to be free.
+    hot: Vec<FunctionId>,
+    in_flight: usize,
+    worker: Option<(Sender<Job>, Receiver<Option<Code>>)>,
+    compiler: Option<Compiler>,
+    /// Counts blocks, so that the channel is looked at only now and then.
+    polls: u32,
+}
+
+impl Tiers {
+    pub fn new(tiering: Tiering, isa: Isa) -> Tiers {
+        Tiers {
+            tiering,
+            isa,
+            states: Vec::new(),
+            hot: Vec::new(),
+            in_flight: 0,
+            worker: None,
+            compiler: None,
+            polls: 0,
+        }
+    }
+
+    /// Compiled code that can start at this block. If there is none, the block is about to be interpreted.
+    #[inline]
+    pub fn code_for(&mut self, recorder: &mut Recorder, id: FunctionId, block: BlockId) -> Option<&Code> {
+        let index = id.0 as usize;
+        if self.states.len() <= index {
+            self.states.resize_with(index + 1, State::default);
+        }
+        let (function, state) = (recorder.function(id), &mut self.states[index]);
+        let is_current = state.code.as_ref().is_some_and(|code| code.version == function.version);
+        if !(is_current && state.code.as_ref().is_some_and(|code| code.can_start_at(block))) {
+            // Leaving compiled code and coming back costs as much as a few instructions.
+            state.heat += function.block(block).instructions.len() as u64 + 4;
+            self.polls = self.polls.wrapping_add(1);
+            match self.tiering {
+                Tiering::Adaptive if self.polls.is_multiple_of(32) => self.tend(recorder, id),
+                Tiering::Compile if !is_current => self.compile_now(recorder, id),
+                _ => return None,
+            }
+        }
+        let version = recorder.function(id).version;
+        self.states[index].code.as_ref().filter(|code| code.version == version && code.can_start_at(block))
+    }
+
+    fn job(&self, recorder: &Recorder, id: FunctionId) -> Job {
+        let (function, counts) = (recorder.function(id), recorder.block_counts(id));
+        let is_small = function.blocks.iter().map(|block| block.instructions.len()).sum::<usize>() <= SMALL_FUNCTION;
+        let included = counts.iter().map(|&count| count > 0 || is_small || self.tiering == Tiering::Compile).collect();
+        let (blocks, version, is_watched) = (function.blocks.clone(), function.version, function.is_watched);
+        Job { function: id, version, is_watched, isa: self.isa, blocks, counts, included }
+    }
+
+    fn install(&mut self, recorder: &mut Recorder, code: Option<Code>) {
+        let Some(code) = code else { return };
+        let (id, function) = (code.function, recorder.function(code.function));
+        if code.version == function.version {
+            // A retired function may finish in compiled code, but nothing may call it again.
+            if recorder.find_function(function.entry) == Some(id) {
+                recorder.set_engine_word(id, code.address());
+            }
+            let state = &mut self.states[id.0 as usize];
+            (state.code, state.heat) = (Some(code), 0);
+        }
+    }
+
+    fn compile_now(&mut self, recorder: &mut Recorder, id: FunctionId) {
+        let job = self.job(recorder, id);
+        let code = self.compiler.get_or_insert_with(Compiler::new).compile(job);
+        self.install(recorder, code);
+    }
+
+    #[inline(never)]
+    fn tend(&mut self, recorder: &mut Recorder, id: FunctionId) {
+        let state = &mut self.states[id.0 as usize];
+        if state.heat > state.threshold.max(BASE_HEAT) {
+            let (function, counts) = (recorder.function(id), recorder.block_counts(id));
+            let size: usize = function
+                .blocks
+                .iter()
+                .zip(counts)
+                .filter(|(_, count)| *count > 0)
+                .map(|(block, _)| block.instructions.len())
+                .sum();
+            state.threshold = (HEAT_PER_INSTRUCTION * size as u64) << state.compilations.min(8);
+            if state.heat > state.threshold {
+                state.threshold = u64::MAX;
+                self.hot.push(id);
+            }
+        }
+        while let Some(code) =
+            self.worker.as_ref().filter(|_| self.in_flight > 0).and_then(|(_, results)| results.try_recv().ok())
+        {
+            self.in_flight -= 1;
+            if let Some(state) = code.as_ref().map(|code| &mut self.states[code.function.0 as usize]) {
+                (state.threshold, state.compilations) = (0, state.compilations + 1);
+            }
+            self.install(recorder, code);
+        }
+        // One job waits behind the running one, so the compiler never idles for long.
+        while self.in_flight < 2
+            && let Some(hottest) = (0..self.hot.len()).max_by_key(|&index| self.states[self.hot[index].0 as usize].heat)
+        {
+            let id = self.hot.swap_remove(hottest);
+            let job = self.job(recorder, id);
+            self.in_flight += usize::from(self.worker.get_or_insert_with(spawn_worker).0.send(job).is_ok());
+        }
+    }
+}
+
+/// The thread ends, and frees the code, when the channels close.
+fn spawn_worker() -> (Sender<Job>, Receiver<Option<Code>>) {
+    let ((jobs, job_queue), (finished, results)) = (mpsc::channel(), mpsc::channel());
+    std::thread::spawn(move || {
+        let mut compiler = Compiler::new();
+        job_queue.iter().try_for_each(|job| finished.send(compiler.compile(job)))
+    });
+    (jobs, results)
+}

@@ -1,0 +1,11 @@
+//! Runs an AArch64 or RISC-V ELF program, and reports what each call costs.
+
+mod engine;
+mod linux;
+mod model;
+mod program;
+mod run;
+
+pub use engine::Tiering;
+pub use model::{BUILT_IN_CPUS, CpuOptions};
+pub use run::{FAILED, Options, Progress, run};

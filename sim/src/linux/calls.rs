@@ -1,0 +1,149 @@
+//! The table of system calls. Both architectures use Linux's generic numbers.
+
+use isa::Memory;
+
+use super::address_space::pages;
+use super::errno::*;
+use super::paths::CURRENT_FOLDER;
+use super::{Ending, Process, world};
+
+/// Calls that would let the guest out of the simulation.
+const REFUSED: [(u64, &str); 5] =
+    [(117, "ptrace"), (198, "socket"), (199, "socketpair"), (221, "execve"), (281, "execveat")];
+
+impl Process {
+    pub(super) fn refuse(&mut self, name: &str, error: Errno) -> Answer {
+        *self.refused.entry(name.to_owned()).or_default() += 1;
+        Err(error)
+    }
+
+    pub(super) fn system_call(&mut self) -> Result<(), Ending> {
+        let (isa, cpu) = (self.engine.model.isa, &mut self.engine.core.cpu);
+        let arguments: [u64; 6] = std::array::from_fn(|index| cpu[isa.abi().argument(index as u8)]);
+        let number = cpu[isa.abi().system_call_number];
+        isa.enter_kernel(cpu);
+        let answer = match number {
+            93 => return self.exit_thread(arguments[0] as u8),
+            94 => return Err(self.exit(arguments[0] as u8)),
+            139 => return self.return_from_signal(),
+            _ => self.answer(number, arguments),
+        };
+        if answer == Err(EPIPE) {
+            self.signal_self(super::signals::SIGPIPE);
+        }
+        if !self.threads.will_call_again() {
+            self.cpu()[isa.abi().argument(0)] = encode(answer);
+        }
+        Ok(())
+    }
+
+    pub(super) fn exit(&mut self, status: u8) -> Ending {
+        match self.msync(0..Memory::SIZE) {
+            Ok(_) => Ending::Exited(status),
+            Err(Errno(number)) => {
+                let error = std::io::Error::from_raw_os_error(number as i32);
+                Ending::failed(
+                    reports::StopKind::Limit,
+                    format!("cannot write a shared mapping back to its file: {error}"),
+                )
+            }
+        }
+    }
+
+    #[rustfmt::skip]
+    fn answer(&mut self, number: u64, all: [u64; 6]) -> Answer {
+        let [a, b, c, d, e, _] = all;
+        match number {
+            17 => self.getcwd(a, b),
+            23 => self.files.duplicate(a, 0),
+            24 => self.files.duplicate_to(a, b),
+            25 => self.files.fcntl(a, b, c),
+            29 => self.ioctl(a, b, c),
+            32 => self.files.get(a).map(|_| 0), // flock
+            34 => self.mkdirat(a, b, c),
+            35 => self.unlinkat(a, b, c),
+            36 => self.symlinkat(a, b, c),
+            38 | 276 => self.renameat([a, b, c, d], if number == 38 { 0 } else { e }),
+            46 => self.files.get(a).and_then(|open| Ok(open.file.set_len(b).map(|()| 0)?)),
+            48 | 439 => self.faccessat(a, b, c),
+            49 => self.chdir(CURRENT_FOLDER, Some(a)),
+            50 => self.chdir(a, None),
+            52 => self.files.fchmod(a, b),
+            56 => self.openat(a, b, c, d),
+            57 => self.files.close(a),
+            59 => self.pipe(a, b),
+            61 => self.getdents(a, b, c),
+            62 => self.files.seek(a, b, c),
+            63 => self.read(a, &[[b, c]], None),
+            64 => self.write(a, &[[b, c]], None),
+            65 => self.buffers(b, c).and_then(|buffers| self.read(a, &buffers, None)),
+            66 => self.buffers(b, c).and_then(|buffers| self.write(a, &buffers, None)),
+            67 => self.read(a, &[[b, c]], Some(d)),
+            68 => self.write(a, &[[b, c]], Some(d)),
+            73 => self.ppoll(a, b, c),
+            78 => self.readlinkat(a, b, c, d),
+            79 => self.fstatat(a, Some(b), c, d),
+            80 => self.fstatat(a, None, b, 0),
+            82 | 83 => self.files.get(a).and_then(|open| Ok(open.file.sync_all().map(|()| 0)?)),
+            96 => self.threads.set_tid_address(a),
+            98 => self.futex(all),
+            101 => self.sleep(world::MONOTONIC, 0, a),
+            113 => self.clock_gettime(a, b),
+            114 => self.write_if_given(b, [0u64, 1]), // clock_getres
+            115 => self.sleep(a, b, c),
+            123 => self.sched_getaffinity(b, c),
+            124 => self.threads.yield_turn(),
+            129 => self.kill(a, None, b),
+            130 => self.kill(world::PROCESS, Some(a), b),
+            131 => self.kill(a, Some(b), c),
+            132 => self.sigaltstack(a, b),
+            133 => self.sigsuspend(a),
+            134 => self.sigaction(a, b, c),
+            135 => self.sigprocmask(a, b, c),
+            136 => self.sigpending(a),
+            153 => self.times(a),
+            160 => self.uname(a),
+            163 => self.prlimit(a, b),
+            165 => self.getrusage(b),
+            166 => Ok(0o022), // umask
+            167 => self.prctl(a, b),
+            168 => self.write_if_given(a, 0u32).and_then(|_| self.write_if_given(b, 0u32)), // getcpu
+            169 => self.gettimeofday(a),
+            172 => Ok(world::PROCESS),
+            173 => Ok(1), // getppid
+            174..=177 => Ok(world::USER),
+            178 => Ok(self.threads.current().id),
+            179 => self.sysinfo(a),
+            214 => self.brk(a),
+            215 => self.munmap(a, b),
+            216 => self.mremap(a, b, c, d),
+            220 => self.clone(all),
+            222 => self.mmap(all),
+            226 => self.mprotect(a, b, c),
+            227 => pages(a, b.max(1)).and_then(|range| self.msync(range)),
+            233 => self.madvise(a, b, c),
+            258 => self.riscv_hwprobe(a, b),
+            259 => { self.engine.forget_changed_code(); Ok(0) } // riscv_flush_icache
+            260 => Err(ECHILD), // wait4
+            261 => self.prlimit(b, d),
+            278 => self.getrandom(a, b),
+            // Requests that a simulation can grant by doing nothing: set_robust_list, sched_setaffinity, setrlimit,
+            // fadvise64, mlock and its kin, mbind, set_mempolicy and membarrier.
+            99 | 122 | 164 | 223 | 228..=231 | 235 | 237 | 283 => Ok(0),
+            // C libraries try these and fall back without harm: sendfile, statx, rseq and clone3.
+            71 | 291 | 293 | 435 => Err(ENOSYS),
+            _ => match REFUSED.iter().find(|&&(refused, _)| refused == number) {
+                Some((_, name)) => self.refuse(name, EPERM),
+                None => self.refuse(&format!("unknown call {}", number.min(1000)), ENOSYS),
+            },
+        }
+    }
+
+    /// For the results that a caller can decline with a null pointer.
+    pub(super) fn write_if_given(&mut self, address: u64, value: impl bytemuck::Pod) -> Answer {
+        if address != 0 {
+            self.cpu().memory.write(address, value)?;
+        }
+        Ok(0)
+    }
+}

@@ -1,0 +1,58 @@
+//! Linux's error numbers.
+
+use std::io;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Errno(pub u64);
+
+/// What a system call answers.
+pub type Answer = Result<u64, Errno>;
+
+pub const EPERM: Errno = Errno(1);
+pub const ENOENT: Errno = Errno(2);
+pub const ESRCH: Errno = Errno(3);
+pub const EINTR: Errno = Errno(4);
+pub const EIO: Errno = Errno(5);
+pub const EBADF: Errno = Errno(9);
+pub const ECHILD: Errno = Errno(10);
+pub const EAGAIN: Errno = Errno(11);
+pub const ENOMEM: Errno = Errno(12);
+pub const EFAULT: Errno = Errno(14);
+pub const EEXIST: Errno = Errno(17);
+pub const ENODEV: Errno = Errno(19);
+pub const ENOTDIR: Errno = Errno(20);
+pub const EINVAL: Errno = Errno(22);
+pub const EMFILE: Errno = Errno(24);
+pub const ENOTTY: Errno = Errno(25);
+pub const EPIPE: Errno = Errno(32);
+pub const ERANGE: Errno = Errno(34);
+pub const ENAMETOOLONG: Errno = Errno(36);
+pub const ENOSYS: Errno = Errno(38);
+pub const ETIMEDOUT: Errno = Errno(110);
+
+impl From<isa::Fault> for Errno {
+    fn from(_: isa::Fault) -> Errno {
+        EFAULT
+    }
+}
+
+impl From<rustix::io::Errno> for Errno {
+    fn from(error: rustix::io::Errno) -> Errno {
+        Errno(error.raw_os_error() as u64)
+    }
+}
+
+impl From<io::Error> for Errno {
+    fn from(error: io::Error) -> Errno {
+        rustix::io::Errno::from_io_error(&error).map_or(EIO, Errno::from)
+    }
+}
+
+pub fn require(condition: bool, otherwise: Errno) -> Result<(), Errno> {
+    condition.then_some(()).ok_or(otherwise)
+}
+
+/// The value for the result register.
+pub fn encode(answer: Answer) -> u64 {
+    answer.unwrap_or_else(|Errno(number)| number.wrapping_neg())
+}

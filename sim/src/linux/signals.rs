@@ -1,0 +1,252 @@
+//! Signal actions, masks and delivery.
+
+use isa::{Fault, Illegal};
+use reports::StopKind;
+
+use super::address_space::STACK;
+use super::errno::*;
+use super::{Ending, Process, world};
+
+pub const SIGINT: u8 = 2;
+const SIGILL: u8 = 4;
+const SIGTRAP: u8 = 5;
+const SIGABRT: u8 = 6;
+const SIGBUS: u8 = 7;
+const SIGKILL: u8 = 9;
+const SIGSEGV: u8 = 11;
+pub const SIGPIPE: u8 = 13;
+const SIGSTOP: u8 = 19;
+/// SIGCHLD, SIGCONT, the stop signals, SIGURG and SIGWINCH.
+const HARMLESS: [u8; 8] = [17, 18, 19, 20, 21, 22, 23, 28];
+const UNBLOCKABLE: u64 = bit(SIGKILL) | bit(SIGSTOP);
+
+const DEFAULT: u64 = 0;
+const IGNORE: u64 = 1;
+const SA_RESTORER: u64 = 0x0400_0000;
+const SA_ONSTACK: u64 = 0x0800_0000;
+const SA_NODEFER: u64 = 0x4000_0000;
+const SA_RESETHAND: u64 = 0x8000_0000;
+const SS_ONSTACK: u64 = 1;
+const SS_DISABLE: u64 = 2;
+
+const fn bit(signal: u8) -> u64 {
+    1 << (signal - 1)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Action {
+    handler: u64,
+    flags: u64,
+    restorer: u64,
+    mask: u64,
+}
+
+pub struct Signals {
+    actions: [Action; 65],
+    /// Sent to the process, for whichever thread can take them.
+    pending: u64,
+    /// The code that a handler returns to.
+    trampoline: u64,
+}
+
+#[derive(Default)]
+pub struct ThreadSignals {
+    pub blocked: u64,
+    pending: u64,
+    /// The mask to go back to after `sigsuspend`.
+    suspended: Option<u64>,
+    alternate_stack: std::ops::Range<u64>,
+}
+
+/// What goes into a `siginfo_t`.
+#[derive(Clone, Copy)]
+pub struct Cause {
+    pub signal: u8,
+    pub code: i32,
+    /// The faulting address, or the sender's process and user.
+    pub detail: u64,
+}
+
+impl Signals {
+    pub fn new(trampoline: u64) -> Signals {
+        Signals { actions: [Action::default(); 65], pending: 0, trampoline }
+    }
+
+    fn ignores(&self, signal: u8) -> bool {
+        let handler = self.actions[usize::from(signal)].handler;
+        handler == IGNORE || handler == DEFAULT && HARMLESS.contains(&signal)
+    }
+}
+
+impl ThreadSignals {
+    pub fn inherited(&self) -> ThreadSignals {
+        ThreadSignals { blocked: self.blocked, ..ThreadSignals::default() }
+    }
+
+    /// As a `stack_t`.
+    pub fn describe_stack(&self, stack_pointer: u64) -> [u64; 3] {
+        let stack = &self.alternate_stack;
+        [
+            stack.start,
+            if stack.is_empty() { SS_DISABLE } else { SS_ONSTACK * u64::from(stack.contains(&stack_pointer)) },
+            stack.end - stack.start,
+        ]
+    }
+}
+
+fn killed(signal: u8, reason: impl ToString) -> Ending {
+    Ending::Stopped { kind: StopKind::Signal, reason: reason.to_string(), exit_status: 128 + signal }
+}
+
+impl Process {
+    pub(super) fn stack_pointer(&self) -> u64 {
+        self.engine.core.cpu[self.engine.model.isa.abi().stack_pointer]
+    }
+
+    fn deliverable(&mut self) -> u64 {
+        let thread = &self.threads.current().signals;
+        (thread.pending | self.signals.pending) & !thread.blocked
+    }
+
+    pub(super) fn has_signal_to_take(&mut self) -> bool {
+        let deliverable = self.deliverable();
+        deliverable != 0 && (1..=64).any(|signal| deliverable & bit(signal) != 0 && !self.signals.ignores(signal))
+    }
+
+    pub(super) fn signal_self(&mut self, signal: u8) {
+        self.threads.current().signals.pending |= bit(signal);
+    }
+
+    pub(super) fn deliver_signals(&mut self) -> Result<(), Ending> {
+        const SI_USER: i32 = 0;
+        const SI_TKILL: i32 = -6;
+        while self.deliverable() != 0 {
+            let signal = self.deliverable().trailing_zeros() as u8 + 1;
+            let own = &mut self.threads.current().signals.pending;
+            let (pending, code) =
+                if *own & bit(signal) != 0 { (own, SI_TKILL) } else { (&mut self.signals.pending, SI_USER) };
+            *pending &= !bit(signal);
+            if self.signals.ignores(signal) {
+                continue;
+            }
+            if self.signals.actions[usize::from(signal)].handler == DEFAULT {
+                return Err(killed(
+                    signal,
+                    if signal == SIGABRT { "the program aborted".into() } else { format!("killed by signal {signal}") },
+                ));
+            }
+            self.run_handler(Cause { signal, code, detail: world::PROCESS | world::USER << 32 })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn raise_fault(&mut self, fault: Fault) -> Result<(), Ending> {
+        let (signal, code, detail) = match fault {
+            Fault::Memory { address, .. } => {
+                (SIGSEGV, 1 + i32::from(self.space.protections.contains_key(&address)), address)
+            }
+            Fault::Illegal(Illegal::Misaligned) => (SIGBUS, 1, self.engine.address()),
+            Fault::Illegal(Illegal::Breakpoint) => (SIGTRAP, 1, self.engine.address()),
+            _ => (SIGILL, 1, self.engine.address()),
+        };
+        if self.signals.actions[usize::from(signal)].handler > IGNORE
+            && self.threads.current().signals.blocked & bit(signal) == 0
+        {
+            return self.run_handler(Cause { signal, code, detail });
+        }
+        let overflows = signal == SIGSEGV && detail.abs_diff(self.stack_pointer()) < 1 << 16 && detail < STACK.end;
+        Err(killed(signal, if overflows { format!("stack overflow: {fault}") } else { fault.to_string() }))
+    }
+
+    fn run_handler(&mut self, cause: Cause) -> Result<(), Ending> {
+        let (action, stack_pointer) = (self.signals.actions[usize::from(cause.signal)], self.stack_pointer());
+        let thread = &mut self.threads.current().signals;
+        let moves = action.flags & SA_ONSTACK != 0 && thread.describe_stack(stack_pointer)[1] == 0;
+        let (top, mask) = (
+            if moves { thread.alternate_stack.end } else { stack_pointer },
+            thread.suspended.take().unwrap_or(thread.blocked),
+        );
+        thread.blocked |=
+            (action.mask | if action.flags & SA_NODEFER == 0 { bit(cause.signal) } else { 0 }) & !UNBLOCKABLE;
+        if action.flags & SA_RESETHAND != 0 {
+            self.signals.actions[usize::from(cause.signal)].handler = DEFAULT;
+        }
+        let restorer = if action.flags & SA_RESTORER != 0 && action.restorer != 0 {
+            action.restorer
+        } else {
+            self.signals.trampoline
+        };
+        self.push_signal_frame(cause, top, mask, restorer)
+            .map_err(|fault| killed(SIGSEGV, format!("no room for a signal frame: {fault}")))?;
+        Ok(self.engine.interrupt(action.handler)?)
+    }
+
+    pub(super) fn return_from_signal(&mut self) -> Result<(), Ending> {
+        let (address, mask) =
+            self.pop_signal_frame().map_err(|_| killed(SIGSEGV, "a signal handler returned with a damaged frame"))?;
+        self.threads.current().signals.blocked = mask & !UNBLOCKABLE;
+        Ok(self.engine.resume_interrupted(address)?)
+    }
+
+    pub(super) fn kill(&mut self, process: u64, thread: Option<u64>, signal: u64) -> Answer {
+        require(signal <= 64, EINVAL)?;
+        require(process == world::PROCESS || process == 0, ESRCH)?;
+        let pending = match thread {
+            Some(id) => &mut self.threads.all().find(|thread| thread.id == id).ok_or(ESRCH)?.signals.pending,
+            None => &mut self.signals.pending,
+        };
+        *pending |= if signal == 0 { 0 } else { bit(signal as u8) };
+        Ok(0)
+    }
+
+    pub(super) fn sigaction(&mut self, signal: u64, new: u64, old: u64) -> Answer {
+        require((1..=64).contains(&signal) && (new == 0 || bit(signal as u8) & UNBLOCKABLE == 0), EINVAL)?;
+        let Action { handler, flags, restorer, mask } = self.signals.actions[signal as usize];
+        // RISC-V's structure has no restorer.
+        let has_restorer = matches!(self.engine.model.isa, isa::Isa::A64(_));
+        if new != 0 {
+            let [handler, flags, third] = self.cpu().memory.read(new)?;
+            let (restorer, mask) = if has_restorer { (third, self.cpu().memory.read(new + 24)?) } else { (0, third) };
+            self.signals.actions[signal as usize] = Action { handler, flags, restorer, mask };
+        }
+        if has_restorer {
+            self.write_if_given(old, [handler, flags, restorer, mask])
+        } else {
+            self.write_if_given(old, [handler, flags, mask])
+        }
+    }
+
+    pub(super) fn sigprocmask(&mut self, how: u64, new: u64, old: u64) -> Answer {
+        let blocked = self.threads.current().signals.blocked;
+        if new != 0 {
+            let set: u64 = self.cpu().memory.read(new)?;
+            self.threads.current().signals.blocked =
+                [blocked | set, blocked & !set, set].get(how as usize).ok_or(EINVAL)? & !UNBLOCKABLE;
+        }
+        self.write_if_given(old, blocked)
+    }
+
+    pub(super) fn sigpending(&mut self, address: u64) -> Answer {
+        let pending = self.signals.pending | self.threads.current().signals.pending;
+        self.write_if_given(address, pending)
+    }
+
+    pub(super) fn sigsuspend(&mut self, address: u64) -> Answer {
+        let mask = self.cpu().memory.read::<u64>(address)? & !UNBLOCKABLE;
+        let thread = &mut self.threads.current().signals;
+        thread.suspended = Some(std::mem::replace(&mut thread.blocked, mask));
+        self.threads.wait(None, None, Err(EINTR))
+    }
+
+    pub(super) fn sigaltstack(&mut self, new: u64, old: u64) -> Answer {
+        let stack_pointer = self.stack_pointer();
+        let before = self.threads.current().signals.describe_stack(stack_pointer);
+        if new != 0 {
+            let [start, flags, size]: [u64; 3] = self.cpu().memory.read(new)?;
+            require(before[1] != SS_ONSTACK, EPERM)?;
+            self.threads.current().signals.alternate_stack =
+                if flags & SS_DISABLE != 0 { 0..0 } else { start..start.checked_add(size).ok_or(EINVAL)? };
+        }
+        self.write_if_given(old, before)
+    }
+}

@@ -1,0 +1,147 @@
+//! Opening an ELF file, and saying what a file is when it cannot be run.
+
+use std::fmt;
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use isa::{Isa, Memory};
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
+use object::{FileKind, LittleEndian as LE, elf};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Machine {
+    Aarch64,
+    Riscv64,
+}
+
+impl Machine {
+    pub fn of(isa: &Isa) -> Machine {
+        if let Isa::A64(_) = isa { Machine::Aarch64 } else { Machine::Riscv64 }
+    }
+}
+
+impl fmt::Display for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if *self == Machine::Aarch64 { "aarch64" } else { "riscv64" })
+    }
+}
+
+pub struct Segment {
+    pub addresses: Range<u64>,
+    pub in_file: Range<usize>,
+    /// As `mmap` takes it.
+    pub protection: u64,
+}
+
+pub struct Elf {
+    pub path: PathBuf,
+    pub data: memmap2::Mmap,
+    pub machine: Machine,
+    pub is_relocatable: bool,
+    pub entry: u64,
+    pub segments: Vec<Segment>,
+    pub interpreter: Option<PathBuf>,
+    /// Their address and their number.
+    pub program_headers: (u64, u64),
+}
+
+/// Why a file is not a 64-bit little-endian ELF executable for one of our machines, if it is not.
+fn identify(data: &[u8]) -> Result<Machine> {
+    match FileKind::parse(data) {
+        Ok(FileKind::Elf64 | FileKind::Elf32) => {}
+        Ok(FileKind::MachO32 | FileKind::MachO64 | FileKind::MachOFat32 | FileKind::MachOFat64) => {
+            bail!("it is a Mach-O file; sim runs ELF files, so build it for a Linux target")
+        }
+        Ok(FileKind::Pe32 | FileKind::Pe64 | FileKind::Coff) => {
+            bail!("it is a Windows PE or COFF file; sim runs ELF files")
+        }
+        Ok(FileKind::Archive) => bail!("it is an archive of object files; link it into an executable"),
+        _ if data.is_empty() => bail!("it is empty"),
+        _ if data.starts_with(&elf::ELFMAG) => bail!("it is a truncated or damaged ELF file"),
+        _ if data.starts_with(b"#!") => bail!("it is a script, not an ELF file"),
+        _ => bail!("it is not an ELF file"),
+    }
+    let Some(&[class, order, .., kind, _, low, high]) = data.get(4..20) else { bail!("it is a truncated ELF file") };
+    ensure!(order == 1, "it is a big-endian ELF file; sim runs little-endian ones");
+    ensure!(class == 2, "it is a 32-bit ELF file; sim runs 64-bit AArch64 and RISC-V programs");
+    ensure!(kind != 1, "it is an object file; link it into an executable");
+    ensure!(kind != 4, "it is a core dump, not a program");
+    match u16::from_le_bytes([low, high]) {
+        183 => Ok(Machine::Aarch64),
+        243 => Ok(Machine::Riscv64),
+        62 => bail!("it is an x86-64 program; sim runs AArch64 and RISC-V programs"),
+        other => bail!("it is a program for ELF machine {other}; sim runs AArch64 and RISC-V programs"),
+    }
+}
+
+#[expect(unsafe_code, reason = "debug information is large and mostly unread, so files are mapped")]
+fn map(file: &File) -> Result<memmap2::Mmap> {
+    ensure!(file.metadata()?.is_file(), "it is not a regular file");
+    // SAFETY: as for any loader, the file must not be cut short while the program runs.
+    Ok(unsafe { memmap2::Mmap::map(file) }?)
+}
+
+impl Elf {
+    pub fn open(path: &Path) -> Result<Elf> {
+        let open = || Elf::parse(path, map(&File::open(path)?)?);
+        open().with_context(|| format!("cannot run {}", path.display()))
+    }
+
+    fn parse(path: &Path, data: memmap2::Mmap) -> Result<Elf> {
+        let machine = identify(&data)?;
+        let damaged = |error: object::Error| anyhow!("it is a truncated or damaged ELF file ({error})");
+        let header = elf::FileHeader64::<LE>::parse(&*data).map_err(damaged)?;
+        let headers = header.program_headers(LE, &*data).map_err(damaged)?;
+        let (mut segments, mut interpreter, mut headers_address) = (Vec::new(), None, 0);
+        for segment in headers {
+            if let Some(name) = segment.interpreter(LE, &*data).map_err(damaged)? {
+                interpreter = Some(PathBuf::from(String::from_utf8_lossy(name).into_owned()));
+            }
+            let (start, (offset, bytes)) = (segment.p_vaddr(LE), segment.file_range(LE));
+            if segment.p_type(LE) != elf::PT_LOAD || segment.p_memsz(LE) == 0 {
+                continue;
+            }
+            ensure!(
+                segment.data(LE, &*data).is_ok(),
+                "it is a truncated ELF file: a segment ends past its {} bytes",
+                data.len()
+            );
+            ensure!(
+                bytes <= segment.p_memsz(LE),
+                "it is a damaged ELF file: a segment is larger in the file than in memory"
+            );
+            let end = start.checked_add(segment.p_memsz(LE)).filter(|&end| end <= Memory::SIZE / 2);
+            let end = end.with_context(|| {
+                format!("its segment at {start:#x} lies beyond the first {} GiB", Memory::SIZE >> 31)
+            })?;
+            if (offset..offset + bytes).contains(&header.e_phoff(LE)) {
+                headers_address = start + header.e_phoff(LE) - offset;
+            }
+            let protection =
+                [elf::PF_R, elf::PF_W, elf::PF_X].map(|flag| u64::from(segment.p_flags(LE) & flag == flag));
+            let protection = protection[0] | protection[1] << 1 | protection[2] << 2;
+            segments.push(Segment {
+                addresses: start..end,
+                in_file: offset as usize..(offset + bytes) as usize,
+                protection,
+            });
+        }
+        ensure!(!segments.is_empty(), "it is an ELF file with nothing to load");
+        let (is_relocatable, entry) = (header.e_type(LE) == elf::ET_DYN, header.e_entry(LE));
+        let program_headers = (headers_address, headers.len() as u64);
+        Ok(Elf { path: path.to_owned(), machine, is_relocatable, entry, segments, interpreter, program_headers, data })
+    }
+
+    /// Sections and symbols are optional, so a file whose own are damaged still runs.
+    pub fn sections(&self) -> Option<ElfFile64<'_, LE>> {
+        ElfFile64::parse(&*self.data).ok()
+    }
+
+    pub fn span(&self) -> Range<u64> {
+        let ranges = || self.segments.iter().map(|segment| &segment.addresses);
+        ranges().map(|range| range.start).min().unwrap_or(0)..ranges().map(|range| range.end).max().unwrap_or(0)
+    }
+}

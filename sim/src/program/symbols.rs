@@ -1,0 +1,139 @@
+//! Where the functions of one ELF file start, and what they are called.
+
+use std::ops::Range;
+
+use addr2line::gimli::{self, UnwindSection};
+use object::elf::SHF_EXECINSTR;
+use object::read::elf::{ElfFile64, SectionHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use rustc_hash::FxHashSet;
+
+type File<'a> = ElfFile64<'a, LittleEndian>;
+
+struct Symbol {
+    address: u64,
+    size: u64,
+    name: Box<str>,
+    is_exported: bool,
+    /// A local label without a type, or the cold part of a function, has a name but is no place for a tail call.
+    starts_function: bool,
+}
+
+#[derive(Default)]
+pub struct Symbols {
+    /// By address.
+    symbols: Vec<Symbol>,
+    /// The starts that the unwind tables show, where the file is stripped.
+    unwind_starts: FxHashSet<u64>,
+    plts: Vec<Range<u64>>,
+    pub imports: FxHashSet<Box<str>>,
+}
+
+impl Symbols {
+    pub fn read(file: &File) -> Symbols {
+        let plts = file.sections().filter(|section| matches!(section.name(), Ok(".plt" | ".iplt" | ".plt.got")));
+        let plts = plts.map(|section| section.address()..section.address().saturating_add(section.size())).collect();
+        let is_stripped = file.symbols().next().is_none();
+        let unwind_starts = is_stripped.then(|| unwind_starts(file)).flatten().unwrap_or_default();
+        let mut table = Symbols { plts, unwind_starts, ..Symbols::default() };
+        table.add(file);
+        table
+    }
+
+    /// Adds the symbols of the file itself, or of its separate debug file.
+    pub fn add(&mut self, file: &File) {
+        let is_code = |symbol: &object::read::elf::ElfSymbol64<LittleEndian>| {
+            symbol.section_index().and_then(|index| file.section_by_index(index).ok()).is_some_and(|section| {
+                section.elf_section_header().sh_flags(LittleEndian) & SHF_EXECINSTR == SHF_EXECINSTR
+            })
+        };
+        for symbol in file.symbols().chain(file.dynamic_symbols()) {
+            // A version follows the `@`.
+            let Some(name) = symbol.name().ok().and_then(|name| name.split('@').next()).filter(|name| !name.is_empty())
+            else {
+                continue;
+            };
+            if symbol.is_undefined() {
+                self.imports.insert(name.into());
+            } else if is_code(&symbol) && !name.starts_with('$') && !name.starts_with(".L") {
+                let (address, size, is_exported) = (symbol.address(), symbol.size(), !symbol.is_local());
+                let starts_function = (is_exported || symbol.kind() == SymbolKind::Text) && !name.contains(".cold");
+                self.symbols.push(Symbol { address, size, name: name.into(), is_exported, starts_function });
+            }
+        }
+        self.symbols.sort_unstable_by_key(|symbol| symbol.address);
+    }
+
+    fn at(&self, address: u64) -> impl Iterator<Item = &Symbol> + Clone {
+        let first = self.symbols.partition_point(|symbol| symbol.address < address);
+        self.symbols[first..].iter().take_while(move |symbol| symbol.address == address)
+    }
+
+    pub fn starts_function(&self, address: u64) -> bool {
+        self.at(address).any(|symbol| symbol.starts_function) || self.unwind_starts.contains(&address)
+    }
+
+    pub fn is_exported(&self, address: u64) -> bool {
+        self.at(address).any(|symbol| symbol.is_exported)
+    }
+
+    pub fn is_in_plt(&self, address: u64) -> bool {
+        self.plts.iter().any(|plt| plt.contains(&address))
+    }
+
+    pub fn aliases(&self, address: u64) -> impl Iterator<Item = &str> {
+        self.at(address).map(|symbol| &*symbol.name)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.symbols.iter().map(|symbol| &*symbol.name)
+    }
+
+    /// The name of the function that starts at `address`, or else of the one that holds it and the offset into it.
+    pub fn name(&self, address: u64, is_imported: impl Fn(&str) -> bool) -> Option<(&str, u64)> {
+        let before = &self.symbols[..self.symbols.partition_point(|symbol| symbol.address <= address)];
+        let holds = |symbol: &&Symbol| symbol.address == address || address - symbol.address < symbol.size;
+        let start = before.iter().rev().take(64).find(holds)?.address;
+        let preference = |symbol: &&Symbol| {
+            let underscores = symbol.name.len() - symbol.name.trim_start_matches('_').len();
+            (!is_imported(&symbol.name), !symbol.starts_function, underscores, symbol.name.len(), symbol.name.clone())
+        };
+        Some((&self.at(start).min_by_key(preference)?.name, address - start))
+    }
+}
+
+fn unwind_starts(file: &File) -> Option<FxHashSet<u64>> {
+    let section = file.section_by_name(".eh_frame")?;
+    let frames = gimli::EhFrame::new(section.data().ok()?, gimli::LittleEndian);
+    let bases = gimli::BaseAddresses::default().set_eh_frame(section.address());
+    let (mut entries, mut starts) = (frames.entries(&bases), FxHashSet::default());
+    while let Ok(Some(entry)) = entries.next() {
+        if let gimli::CieOrFde::Fde(partial) = entry {
+            starts.extend(partial.parse(gimli::EhFrame::cie_from_offset).map(|frame| frame.initial_address()));
+        }
+    }
+    Some(starts)
+}
+
+/// A C++ or Rust name as its source has it, without parameters or hash.
+pub fn demangle(name: &str) -> String {
+    if let Ok(rust) = rustc_demangle::try_demangle(name) {
+        return format!("{rust:#}");
+    }
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let cpp =
+        name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()?.demangle_with_options(&options).ok());
+    cpp.flatten().unwrap_or_else(|| name.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::demangle;
+
+    #[test]
+    fn names_lose_their_mangling_and_parameters() {
+        assert_eq!(demangle("_ZN4gemm4tileEPfi"), "gemm::tile");
+        assert_eq!(demangle("_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");
+        assert_eq!(demangle("f"), "f");
+    }
+}
