@@ -39,6 +39,7 @@ impl Reg {
         Reg(32 + number)
     }
 
+    #[inline]
     pub const fn index(self) -> usize {
         self.0 as usize
     }

@@ -27,18 +27,22 @@ pub enum Size {
 }
 
 impl Size {
+    #[inline]
     pub const fn from_log2(log2: u32) -> Size {
         [Size::B, Size::H, Size::S, Size::D, Size::Q][log2 as usize]
     }
 
+    #[inline]
     pub const fn log2(self) -> u32 {
         self as u32
     }
 
+    #[inline]
     pub const fn bytes(self) -> usize {
         1 << self.log2()
     }
 
+    #[inline]
     pub const fn bits(self) -> u32 {
         8 << self.log2()
     }
@@ -52,14 +56,17 @@ impl Size {
     }
 
     /// An element with every bit set.
+    #[inline]
     pub const fn ones(self) -> u64 {
         u64::MAX >> 64u32.saturating_sub(self.bits())
     }
 
+    #[inline]
     pub const fn sign_bit(self) -> u64 {
         1 << (self.bits() - 1)
     }
 
+    #[inline]
     pub const fn sign_extend(self, value: u64) -> i64 {
         let unused = 64 - self.bits();
         (value << unused) as i64 >> unused

@@ -61,6 +61,7 @@ impl Memory {
     }
 
     /// Where the table for `access` starts, relative to guest address 0.
+    #[inline]
     pub const fn table_offset(access: Access) -> i32 {
         -(access as i32 + 1) * Self::TABLE_BYTES as i32
     }
@@ -128,10 +129,15 @@ impl Memory {
         len.min((end - address) as usize)
     }
 
+    /// A quick test that is exact for up to a page, and may refuse more.
+    #[inline(always)]
+    pub fn allows(&self, address: u64, len: usize, access: Access) -> bool {
+        self.run_end(access, address).saturating_sub(address) >= len as u64
+    }
+
     #[inline(always)]
     fn check(&self, address: u64, len: usize, access: Access) -> Result<*mut u8, Fault> {
-        let room = self.run_end(access, address).saturating_sub(address);
-        if room < len as u64 {
+        if !self.allows(address, len, access) {
             let reached = self.accessible(address, len, access);
             if reached < len {
                 return Err(Fault::Memory { address: address + reached as u64, bytes: len as u32, access });

@@ -8,7 +8,12 @@ use crate::Size;
 
 /// Kernels work on this many bytes at a time, and may read that far past the end of an operand.
 pub const CHUNK: usize = 32;
-pub type Chunk = [u8; CHUNK];
+
+/// A host vector type, because the compiler takes an array of bytes apart into its bytes.
+#[cfg(target_arch = "x86_64")]
+pub type Chunk = std::arch::x86_64::__m256i;
+#[cfg(target_arch = "aarch64")]
+pub type Chunk = std::arch::aarch64::uint8x16x2_t;
 
 /// An integer that is one element of a vector.
 pub trait Lane: Pod + Send + Sync {
@@ -37,7 +42,7 @@ pub trait Lane: Pod + Send + Sync {
 
     #[inline(always)]
     fn of(chunk: &Chunk, index: usize) -> Self {
-        bytemuck::pod_read_unaligned(&chunk[index * size_of::<Self>()..][..size_of::<Self>()])
+        bytemuck::cast_ref::<Chunk, Self::Chunk>(chunk).as_ref()[index]
     }
 }
 

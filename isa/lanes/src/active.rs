@@ -37,11 +37,11 @@ impl Extent {
         cpu.vectors.read::<u64>(self.predicate) & self.needed == self.needed && (!self.long || self.all_words_set(cpu))
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn all_words_set(&self, cpu: &Cpu) -> bool {
         self.lanes.mask.is_none_or(|mask| {
             let bits = self.lanes.live_count(cpu) << mask.spacing.log2();
-            (0..bits).step_by(64).all(|bit| {
+            (0..bits.div_ceil(64)).map(|word| 64 * word).all(|bit| {
                 let needed = mask.word_pattern() & low_bits(bits - bit);
                 cpu.vectors.read::<u64>(mask.at + bit / 8) & needed == needed
             })
@@ -55,6 +55,13 @@ impl Extent {
             expand_out_of_line::<T, S>(simd, cpu, mask, bytes);
         }
         Active { bytes, masked }
+    }
+
+    /// The bytes to do, if they are whole chunks of active lanes .
+    #[inline(always)]
+    pub fn whole_chunks<T: Lane>(&self, cpu: &Cpu) -> Option<usize> {
+        let bytes = self.lanes.live_count(cpu) * size_of::<T>();
+        (bytes.is_multiple_of(CHUNK) && self.is_dense(cpu)).then_some(bytes)
     }
 
     /// Describes an operation on these lanes for a compiler, if it can tell cheaply that all are active.
@@ -121,7 +128,7 @@ impl Active {
         if !self.masked && remaining >= CHUNK {
             return None;
         }
-        let mask = if self.masked { cpu.vectors.read(Loc::ACTIVE + offset) } else { [!0; CHUNK] };
+        let mask = if self.masked { cpu.vectors.read(Loc::ACTIVE + offset) } else { prefix(CHUNK) };
         Some(and(prefix(remaining), mask))
     }
 
@@ -147,7 +154,7 @@ pub(crate) fn write_lanes(cpu: &mut Cpu, to: Loc, chunk: Chunk, partial: Option<
 /// A chunk whose first `bytes` bytes are all ones.
 #[inline(always)]
 pub(crate) fn prefix(bytes: usize) -> Chunk {
-    static ONES_THEN_ZEROS: [Chunk; 2] = [[!0; CHUNK], [0; CHUNK]];
+    static ONES_THEN_ZEROS: [[u8; CHUNK]; 2] = [[!0; CHUNK], [0; CHUNK]];
     bytemuck::pod_read_unaligned(&ONES_THEN_ZEROS.as_flattened()[CHUNK - bytes.min(CHUNK)..][..CHUNK])
 }
 
@@ -158,12 +165,12 @@ pub(crate) fn low_bits(count: usize) -> u64 {
 
 #[inline(always)]
 pub(crate) fn and(a: Chunk, b: Chunk) -> Chunk {
-    u8::chunk(|index| a[index] & b[index])
+    u64::chunk(|index| u64::of(&a, index) & u64::of(&b, index))
 }
 
 #[inline(always)]
 pub(crate) fn blend(mask: Chunk, set: Chunk, clear: Chunk) -> Chunk {
-    u8::chunk(|index| mask[index] & set[index] | !mask[index] & clear[index])
+    u64::chunk(|index| u64::of(&mask, index) & u64::of(&set, index) | !u64::of(&mask, index) & u64::of(&clear, index))
 }
 
 #[inline(always)]

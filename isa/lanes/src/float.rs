@@ -25,34 +25,40 @@ impl<F> HostFirst<F> {
     }
 }
 
+impl<F> HostFirst<F> {
+    /// One part of each lane's attempt. The compiler drops the work for the others.
+    #[inline(always)]
+    fn lanes<T: Lane>(&self, [a, b, c]: &[Chunk; 3], part: impl Fn(Attempt<T>) -> T) -> Chunk
+    where
+        F: Fn(T, T, T) -> Attempt<T>,
+    {
+        T::chunk(
+            #[inline(always)]
+            |index| part((self.attempt)(T::of(a, index), T::of(b, index), T::of(c, index))),
+        )
+    }
+}
+
 impl<T: Lane, F: Fn(T, T, T) -> Attempt<T> + Send + Sync + 'static> ChunkOp<T> for HostFirst<F> {
     #[inline(always)]
+    fn apply_quickly<S: Simd>(&self, simd: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64) -> Option<Chunk> {
+        let (values, unusual) =
+            (self.lanes(&operands, |lane| lane.value), self.lanes(&operands, |lane| T::mask(!lane.usual)));
+        (cpu[Reg::FLOAT_ENV] & (self.controls | self.inexact) == self.inexact && !any_active(simd, unusual, None))
+            .then_some(values)
+    }
+
+    #[inline(always)]
     fn apply<S: Simd>(&self, simd: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64, partial: Option<Chunk>) -> Chunk {
-        macro_rules! lanes {
-            (|$attempt:ident| $lane:expr) => {
-                T::chunk(
-                    #[inline(always)]
-                    |index| {
-                        let [a, b, c] = &operands;
-                        let $attempt = (self.attempt)(T::of(a, index), T::of(b, index), T::of(c, index));
-                        $lane
-                    },
-                )
-            };
+        let harmless = cpu[Reg::FLOAT_ENV] & self.inexact == self.inexact;
+        let (values, wrong) = (
+            self.lanes(&operands, |lane| lane.value),
+            self.lanes(&operands, |lane| T::mask(!lane.is_acceptable(harmless))),
+        );
+        if cpu[Reg::FLOAT_ENV] & self.controls == 0 && !any_active(simd, wrong, partial) {
+            return values;
         }
-        let env = cpu[Reg::FLOAT_ENV];
-        if env & self.controls == 0 {
-            let (values, unusual) = (lanes!(|lane| lane.value), lanes!(|lane| T::mask(!lane.usual)));
-            let harmless = env & self.inexact == self.inexact;
-            if harmless && !any_active(simd, unusual, partial) {
-                return values;
-            }
-            if !any_active(simd, lanes!(|lane| T::mask(!lane.is_acceptable(harmless))), partial) {
-                return values;
-            }
-        }
-        let (operands, partial) = (operands, partial);
-        each_lane::<T>(cpu, &operands, &partial, &self.software)
+        each_lane::<T>(cpu, operands, partial, &self.software)
     }
 }
 

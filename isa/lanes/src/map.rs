@@ -9,8 +9,9 @@ use isa_core::{Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand,
 use crate::active::{Extent, write_lanes};
 use crate::{Lanes, Source, with_sign, with_size};
 
-/// Computes one chunk of results. `partial` marks the active bytes, if not all are.
+/// Computes one chunk of results.
 pub(crate) trait ChunkOp<T: Lane>: Send + Sync + 'static {
+    /// `partial` marks the active bytes, if not all are.
     fn apply<S: Simd>(
         &self,
         simd: S,
@@ -19,6 +20,12 @@ pub(crate) trait ChunkOp<T: Lane>: Send + Sync + 'static {
         scalar: u64,
         partial: Option<Chunk>,
     ) -> Chunk;
+
+    /// For a chunk of active lanes, in the usual case alone. It must not call out.
+    #[inline(always)]
+    fn apply_quickly<S: Simd>(&self, simd: S, cpu: &mut Cpu, operands: [Chunk; 3], scalar: u64) -> Option<Chunk> {
+        Some(self.apply(simd, cpu, operands, scalar, None))
+    }
 }
 
 /// Where the operands and the result of a lane-by-lane operation lie.
@@ -27,8 +34,8 @@ pub(crate) struct Map {
     pub extent: Extent,
     to: Loc,
     from: [Loc; 3],
-    /// Zero for an operand that is the same in every chunk.
-    step: [u32; 3],
+    /// All ones, or zero for an operand that is the same in every chunk.
+    moves: [usize; 3],
     operands: [Operand; 3],
     scalar: Option<Value>,
 }
@@ -36,7 +43,7 @@ pub(crate) struct Map {
 impl Map {
     pub fn new(b: &Builder, lanes: Lanes, to: Loc, sources: &[Source]) -> Map {
         let (from, operands) = ([Loc::SCALAR; 3], [Operand::Unused; 3]);
-        let mut map = Map { extent: Extent::new(lanes), to, from, step: [0; 3], operands, scalar: None };
+        let mut map = Map { extent: Extent::new(lanes), to, from, moves: [0; 3], operands, scalar: None };
         for (index, &source) in sources.iter().enumerate() {
             let vector = match source {
                 Source::Vector(vector) => vector,
@@ -46,7 +53,7 @@ impl Map {
                 }
                 Source::Scalar(value) => lanes.splat(b, value),
             };
-            (map.from[index], map.step[index], map.operands[index]) = (vector, CHUNK as u32, Operand::Vector(vector));
+            (map.from[index], map.moves[index], map.operands[index]) = (vector, usize::MAX, Operand::Vector(vector));
         }
         map
     }
@@ -68,22 +75,59 @@ struct MapKernel<T, O> {
     lane: PhantomData<T>,
 }
 
+impl Map {
+    /// The place of the first chunk of each operand.
+    #[inline(always)]
+    fn starts(&self, displacement: usize) -> [usize; 3] {
+        [self.from[0].0 as usize + displacement, self.from[1].0 as usize, self.from[2].0 as usize]
+    }
+
+    #[inline(always)]
+    fn operands(&self, cpu: &Cpu, starts: [usize; 3], offset: usize) -> [Chunk; 3] {
+        let read = |index: usize| cpu.vectors.read(Loc((starts[index] + (offset & self.moves[index])) as u32));
+        [read(0), read(1), read(2)]
+    }
+}
+
+impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
+    /// The general loop, from `first` on. It is kept apart so that the usual one needs no stack frame.
+    #[inline(never)]
+    fn finish<S: Simd>(&self, simd: S, cpu: &mut Cpu, scalar: u64, displacement: usize, first: usize) {
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                let (active, starts) = (self.map.extent.resolve::<T, S>(simd, cpu), self.map.starts(displacement));
+                for offset in active.offsets().skip(first / CHUNK) {
+                    let (operands, partial) = (self.map.operands(cpu, starts, offset), active.partial(cpu, offset));
+                    let result = self.op.apply(simd, cpu, operands, scalar, partial);
+                    write_lanes(cpu, self.map.to + (displacement + offset), result, partial);
+                }
+            },
+        );
+    }
+}
+
 impl<T: Lane, O: ChunkOp<T>> SimdKernel for MapKernel<T, O> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, scalar: u64, displacement: u64) {
-        let Map { extent, to, from: [a, b, c], step, .. } = &self.map;
-        let (to, mut from) = (*to + displacement as usize, [*a + displacement as usize, *b, *c]);
+        let (map, displacement, mut offset) = (&self.map, displacement as usize, 0);
         cpu.vectors.write(Loc::SCALAR, T::chunk(|_| T::truncate(scalar)));
-        let active = extent.resolve::<T, S>(simd, cpu);
-        for offset in active.offsets() {
-            let operands = [cpu.vectors.read(from[0]), cpu.vectors.read(from[1]), cpu.vectors.read(from[2])];
-            let partial = active.partial(cpu, offset);
-            let result = self.op.apply(simd, cpu, operands, scalar, partial);
-            write_lanes(cpu, to + offset, result, partial);
-            from = [from[0] + step[0] as usize, from[1] + step[1] as usize, from[2] + step[2] as usize];
+        if let Some(bytes) = map.extent.whole_chunks::<T>(cpu) {
+            let (to, starts) = (map.to + displacement, map.starts(displacement));
+            loop {
+                if offset == bytes {
+                    return;
+                }
+                let Some(result) = self.op.apply_quickly(simd, cpu, map.operands(cpu, starts, offset), scalar) else {
+                    break;
+                };
+                cpu.vectors.write(to + offset, result);
+                offset += CHUNK;
+            }
         }
+        self.finish(simd, cpu, scalar, displacement, offset);
     }
 }
 
@@ -91,14 +135,9 @@ pub(crate) type LaneFn = dyn Fn(&mut Env, [u64; 3]) -> u64 + Send + Sync;
 
 /// Computes the active lanes one at a time.
 #[inline(never)]
-pub(crate) fn each_lane<T: Lane>(
-    cpu: &mut Cpu,
-    operands: &[Chunk; 3],
-    partial: &Option<Chunk>,
-    lane: &LaneFn,
-) -> Chunk {
+pub(crate) fn each_lane<T: Lane>(cpu: &mut Cpu, operands: [Chunk; 3], partial: Option<Chunk>, lane: &LaneFn) -> Chunk {
     let env = Env::of(&mut cpu[Reg::FLOAT_ENV]);
-    T::chunk(|index| match partial {
+    T::chunk(|index| match &partial {
         Some(active) if T::of(active, index).extend() == 0 => T::truncate(0),
         _ => T::truncate(lane(env, operands.each_ref().map(|chunk| T::of(chunk, index).extend()))),
     })
@@ -107,7 +146,7 @@ pub(crate) fn each_lane<T: Lane>(
 impl<T: Lane> ChunkOp<T> for Box<LaneFn> {
     #[inline(always)]
     fn apply<S: Simd>(&self, _: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64, partial: Option<Chunk>) -> Chunk {
-        each_lane::<T>(cpu, &operands, &partial, self)
+        each_lane::<T>(cpu, operands, partial, self)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Outer products into a tile.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, f64x4, i16x16, i32x8};
+use fearless_simd::{f32x8, f64x4, i16x16, i32x8, mask32x8};
 use isa_core::float::{Env, FloatOp, Format, host};
 use isa_core::{Builder, CHUNK, Chunk, Cpu, Kernel, Lane, Loc, Reg, SimdKernel, Size};
 
@@ -63,46 +63,126 @@ struct TileKernel<A> {
     arithmetic: A,
 }
 
+/// Notes the lanes that are NaNs when read as singles. A double NaN has one in its top half.
+#[inline(always)]
+fn note_nans<A: Accumulate, S: Simd>(simd: S, seen: &mut mask32x8<S>, sum: Chunk) {
+    if A::NANS.is_some() {
+        let singles = f32x8::load_array(simd, bytemuck::cast(sum));
+        *seen |= singles.simd_ne(singles);
+    }
+}
+
+/// The bytes of each row that the usual loop does at once.
+const STRIP: usize = 2 * CHUNK;
+const LONGEST_ROW: usize = 256;
+
 impl<A: Accumulate> TileKernel<A> {
     #[inline(always)]
-    fn update<S: Simd, const DENSE: bool>(&self, simd: S, cpu: &mut Cpu) {
-        let OuterProduct { tile, row_stride, row, operands: [(rows, _), (columns, _)], .. } = self.outer;
-        let [row_mask, column_mask, first, second] = self.scratch;
+    fn prepared_rows<S: Simd>(&self, simd: S, cpu: &Cpu, offset: usize, mask: Chunk) -> [Chunk; 2] {
+        let operands: Chunk = cpu.vectors.read(self.outer.operands[0].0 + offset);
+        self.arithmetic.prepare(simd, and(u64::chunk(|index| u64::of(&operands, index) ^ self.negation), mask), true)
+    }
+
+    /// Every element is active, and rows are whole strips. With constant sizes this unrolls completely.
+    #[inline(always)]
+    fn update_all<S: Simd, const CHUNKS: usize>(&self, simd: S, cpu: &mut Cpu, row_stride: usize) {
+        let (bytes, mut seen) = (CHUNKS * CHUNK, mask32x8::from_bitmask(simd, 0));
+        let mut rows = [[prefix(0); CHUNKS]; 2];
+        for chunk in 0..CHUNKS {
+            [rows[0][chunk], rows[1][chunk]] = self.prepared_rows(simd, cpu, chunk * CHUNK, prefix(CHUNK));
+        }
+        // Read back from memory, a row's operand is broadcast by the load itself.
+        let rows = std::hint::black_box(&rows).each_ref().map(|chunks| bytemuck::cast_slice::<Chunk, A::Lane>(chunks));
+        for strip in 0..bytes / STRIP {
+            let (columns, count) = (self.outer.operands[1].0 + strip * STRIP, bytes / size_of::<A::Lane>());
+            let left = self.arithmetic.prepare(simd, cpu.vectors.read(columns), false);
+            let right = self.arithmetic.prepare(simd, cpu.vectors.read(columns + CHUNK), false);
+            let tile = cpu.vectors.bytes_mut(self.outer.tile + strip * STRIP, (count - 1) * row_stride + STRIP);
+            for row in 0..count {
+                for (half, columns) in [(0, left), (CHUNK, right)] {
+                    let elements = &mut tile[row * row_stride + half..][..CHUNK];
+                    let sum = self.arithmetic.accumulate(
+                        simd,
+                        bytemuck::pod_read_unaligned(elements),
+                        [rows[0][row], rows[1][row]],
+                        columns,
+                    );
+                    elements.copy_from_slice(bytemuck::bytes_of(&sum));
+                    note_nans::<A, S>(simd, &mut seen, sum);
+                }
+            }
+        }
+        self.settle_nans(cpu, seen.to_bitmask(), true);
+    }
+
+    #[inline(always)]
+    fn update_active<S: Simd>(&self, simd: S, cpu: &mut Cpu) {
+        let OuterProduct { tile, row_stride, row, operands: [_, (columns, _)], .. } = self.outer;
+        let ([row_mask, column_mask, first, second], mut seen) = (self.scratch, mask32x8::from_bitmask(simd, 0));
         let offsets = (0..row.bytes().div_ceil(CHUNK)).map(|chunk| chunk * CHUNK);
-        let masked = |cpu: &Cpu, chunk, mask| if DENSE { chunk } else { and(chunk, cpu.vectors.read(mask)) };
         for offset in offsets.clone() {
-            let operands: Chunk = cpu.vectors.read(rows + offset);
-            let operands = u64::chunk(|index| u64::of(&operands, index) ^ self.negation);
-            let prepared = self.arithmetic.prepare(simd, masked(cpu, operands, row_mask + offset), true);
+            let prepared = self.prepared_rows(simd, cpu, offset, cpu.vectors.read(row_mask + offset));
             cpu.vectors.write(first + offset, prepared[0]);
             cpu.vectors.write(second + offset, prepared[1]);
         }
-        let mut suspicious = f32x8::splat(simd, 0.0).simd_ne(0.0);
         for offset in offsets {
-            let operands = masked(cpu, cpu.vectors.read(columns + offset), column_mask + offset);
-            let prepared = self.arithmetic.prepare(simd, operands, false);
             let active_columns = and(cpu.vectors.read(column_mask + offset), prefix(row.bytes() - offset));
-            let mut at = tile + offset;
-            for lane in (0..row.count).map(|index| index * size_of::<A::Lane>()) {
+            let prepared =
+                self.arithmetic.prepare(simd, and(cpu.vectors.read(columns + offset), active_columns), false);
+            for index in 0..row.count {
+                let (at, lane) = (tile + (index * row_stride + offset), index * size_of::<A::Lane>());
                 let row_operands = [cpu.vectors.read(first + lane), cpu.vectors.read(second + lane)];
                 let sum = self.arithmetic.accumulate(simd, cpu.vectors.read(at), row_operands, prepared);
                 // An element changes if any of its products has both operands active.
                 let active_row = cpu.vectors.read::<A::Lane>(row_mask + lane).extend();
                 let active = |index| A::Lane::mask(A::Lane::of(&active_columns, index).extend() & active_row != 0);
-                write_lanes(cpu, at, sum, (!DENSE).then(|| A::Lane::chunk(active)));
-                if A::NANS.is_some() {
-                    // Read as singles, a double NaN has a NaN in its top half. A false alarm in the other half is
-                    // masked off below.
-                    let singles = f32x8::simd_from(simd, bytemuck::cast::<_, [f32; 8]>(sum));
-                    suspicious |= singles.simd_ne(singles);
-                }
-                at = at + row_stride;
+                write_lanes(cpu, at, sum, Some(A::Lane::chunk(active)));
+                note_nans::<A, S>(simd, &mut seen, sum);
             }
         }
+        self.settle_nans(cpu, seen.to_bitmask(), false);
+    }
+
+    #[inline(always)]
+    fn settle_nans(&self, cpu: &mut Cpu, seen: u64, dense: bool) {
         let top_halves = if A::Lane::SIZE == Size::D { 0xaa } else { 0xff };
-        if let Some(format) = A::NANS.filter(|_| suspicious.to_bitmask() & top_halves != 0) {
-            self.replace_nans(cpu, format, DENSE);
+        if let Some(format) = A::NANS.filter(|_| seen & top_halves != 0) {
+            self.replace_nans(cpu, format, dense);
         }
+    }
+
+    /// Whether the floating-point controls, or a tile of 16-bit elements, rule the host's arithmetic out.
+    #[inline(always)]
+    fn needs_software(&self, cpu: &Cpu) -> bool {
+        A::NANS.is_some() && (self.outer.row.size == Size::H || cpu[Reg::FLOAT_ENV] & Env::UNLIKE_HOST != 0)
+    }
+
+    #[inline(never)]
+    fn run_any<S: Simd>(&self, simd: S, cpu: &mut Cpu, dense: bool) {
+        let OuterProduct { product, row, operand_size, row_stride, .. } = self.outer;
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                match row.bytes() {
+                    128 if dense => return self.update_all::<S, 4>(simd, cpu, row_stride),
+                    LONGEST_ROW if dense => return self.update_all::<S, 8>(simd, cpu, row_stride),
+                    _ => {}
+                }
+                for (extent, &to) in self.extents.iter().zip(&self.scratch) {
+                    match extent.lanes.mask {
+                        Some(mask) => with_size!(operand_size, T => expand::<T, S>(simd, cpu, mask, to, row.bytes())),
+                        None => cpu.vectors.bytes_mut(to, row.bytes()).fill(!0),
+                    }
+                }
+                let (Product::Float(format), true) = (product, self.needs_software(cpu)) else {
+                    return self.update_active(simd, cpu);
+                };
+                self.each_active(cpu, false, &|env, sum, a, b| match format.size() == row.size {
+                    true => FloatOp::MUL_ADD.on(format).silently().apply(env, [sum, a, b]),
+                    false => half_dot(env, true, [sum, a, b]),
+                });
+            },
+        );
     }
 
     #[cold]
@@ -134,27 +214,14 @@ impl<A: Accumulate> SimdKernel for TileKernel<A> {
 
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) {
-        let OuterProduct { product, row, operand_size, .. } = self.outer;
-        let dense = row.bytes() >= CHUNK && self.extents[0].is_dense(cpu) && self.extents[1].is_dense(cpu);
-        if !dense {
-            for (extent, &to) in self.extents.iter().zip(&self.scratch) {
-                match extent.lanes.mask {
-                    Some(mask) => with_size!(operand_size, T => expand::<T, S>(simd, cpu, mask, to, row.bytes())),
-                    None => cpu.vectors.bytes_mut(to, row.bytes()).fill(!0),
-                }
-            }
+        let dense = self.extents[0].is_dense(cpu) && self.extents[1].is_dense(cpu) && !self.needs_software(cpu);
+        // A whole tile at 512 bits, which is what chips have.
+        let usual_stride = STRIP * size_of::<A::Lane>();
+        if dense && self.outer.row_stride == usual_stride && self.outer.row.count == STRIP / size_of::<A::Lane>() {
+            self.update_all::<S, 2>(simd, cpu, usual_stride);
+        } else {
+            self.run_any(simd, cpu, dense);
         }
-        match product {
-            Product::Float(Format::BFloat) if row.size == Size::S => {}
-            Product::Float(format) if row.size == Size::H || cpu[Reg::FLOAT_ENV] & Env::UNLIKE_HOST != 0 => {
-                return self.each_active(cpu, dense, &|env, sum, a, b| match format.size() == row.size {
-                    true => FloatOp::MUL_ADD.on(format).silently().apply(env, [sum, a, b]),
-                    false => half_dot(env, true, [sum, a, b]),
-                });
-            }
-            _ => {}
-        }
-        if dense { self.update::<S, true>(simd, cpu) } else { self.update::<S, false>(simd, cpu) }
     }
 }
 

@@ -142,39 +142,55 @@ impl<T: Lane, const STORE: bool> SimdKernel for Contiguous<T, STORE> {
 
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, address: u64, displacement: u64) -> Self::Output {
-        let (active, vector) = (self.extent.resolve::<T, S>(simd, cpu), self.vector + displacement as usize);
-        let span = active.bytes.next_multiple_of(CHUNK);
-        if STORE {
-            if !active.masked && span == active.bytes {
-                let to = cpu.memory.bytes_mut(address, span)?.as_chunks_mut::<CHUNK>().0;
+        let vector = self.vector + displacement as usize;
+        if let Some(bytes) = self.extent.whole_chunks::<T>(cpu)
+            && cpu.memory.allows(address, bytes, if STORE { Access::Write } else { Access::Read })
+        {
+            if STORE {
+                let to = cpu.memory.bytes_mut(address, bytes)?.as_chunks_mut::<CHUNK>().0;
                 to.iter_mut().enumerate().for_each(|(index, to)| *to = cpu.vectors.read(vector + index * CHUNK));
-            } else if cpu.memory.accessible(address, span, Access::Write) == span {
-                for offset in active.offsets() {
-                    let (mask, new) =
-                        (active.partial(cpu, offset).unwrap_or([!0; _]), cpu.vectors.read(vector + offset));
-                    let to = &mut cpu.memory.bytes_mut(address + offset as u64, CHUNK)?.as_chunks_mut().0[0];
-                    *to = blend(mask, new, *to);
-                }
             } else {
-                return Elements { fields: vector.into(), ..self.elements }.transfer(
-                    cpu,
-                    None,
-                    address,
-                    size_of::<T>() as _,
-                );
+                let from = cpu.memory.bytes(address, bytes)?.as_chunks::<CHUNK>().0;
+                from.iter().enumerate().for_each(|(index, &from)| cpu.vectors.write(vector + index * CHUNK, from));
             }
             return Ok(());
         }
-        let readable = cpu.memory.bytes(address, span);
-        if let Ok(from) = readable
-            && !active.masked
-            && span == active.bytes
-        {
-            let from = from.as_chunks::<CHUNK>().0;
-            from.iter().enumerate().for_each(|(index, &from)| cpu.vectors.write(vector + index * CHUNK, from));
-            return Ok(());
+        self.partly(simd, cpu, address, vector)
+    }
+}
+
+impl<T: Lane, const STORE: bool> Contiguous<T, STORE> {
+    #[inline(never)]
+    fn partly<S: Simd>(&self, simd: S, cpu: &mut Cpu, address: u64, vector: Loc) -> Result<(), Fault> {
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                let active = self.extent.resolve::<T, S>(simd, cpu);
+                if STORE { self.store(cpu, active, address, vector) } else { self.load(cpu, active, address, vector) }
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn store(&self, cpu: &mut Cpu, active: Active, address: u64, vector: Loc) -> Result<(), Fault> {
+        if !cpu.memory.allows(address, active.bytes.next_multiple_of(CHUNK), Access::Write) {
+            return Elements { fields: vector.into(), ..self.elements }.transfer(
+                cpu,
+                None,
+                address,
+                size_of::<T>() as u64,
+            );
         }
-        let staged = readable.is_err();
+        for offset in active.offsets() {
+            let (to, mask) = (address + offset as u64, active.partial(cpu, offset).unwrap_or(prefix(CHUNK)));
+            cpu.memory.write(to, blend(mask, cpu.vectors.read(vector + offset), cpu.memory.read(to)?))?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn load(&self, cpu: &mut Cpu, active: Active, address: u64, vector: Loc) -> Result<(), Fault> {
+        let staged = !cpu.memory.allows(address, active.bytes.next_multiple_of(CHUNK), Access::Read);
         if staged {
             self.elements.transfer(cpu, Some(self.staging), address, size_of::<T>() as u64)?;
         }
@@ -186,7 +202,7 @@ impl<T: Lane, const STORE: bool> SimdKernel for Contiguous<T, STORE> {
             };
             match (active.partial(cpu, offset), self.inactive) {
                 (Some(mask), Inactive::Zeroed) => {
-                    write_lanes(cpu, vector + offset, and(mask, chunk), Some(prefix(active.bytes - offset)));
+                    write_lanes(cpu, vector + offset, and(mask, chunk), Some(prefix(active.bytes - offset)))
                 }
                 (partial, _) => write_lanes(cpu, vector + offset, chunk, partial),
             }

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{mask8x32, u8x16, u8x32};
 use isa_core::{Builder, CHUNK, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Shape, SimdKernel, Size, Value};
 
-use crate::active::{Extent, top_bits};
+use crate::active::{Extent, prefix, top_bits};
 use crate::{IntOp, Lanes, with_size};
 
 const BLOCK: usize = 16;
@@ -83,17 +83,17 @@ impl<T: Lane> SimdKernel for Lookup<T> {
     fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) {
         let active = self.extent.resolve::<T, S>(simd, cpu);
         for offset in active.offsets() {
-            let missing = if self.keeps_missing { cpu.vectors.read(self.to + offset) } else { [0; CHUNK] };
+            let missing = if self.keeps_missing { cpu.vectors.read(self.to + offset) } else { prefix(0) };
             let chunk = if T::SIZE == Size::B && self.index_size == Size::B && self.entries.is_multiple_of(BLOCK) {
                 let indices = u8x32::simd_from(simd, cpu.vectors.read::<[u8; CHUNK]>(self.indices + offset));
-                let mut found = u8x32::simd_from(simd, missing);
+                let mut found = u8x32::load_array(simd, bytemuck::cast(missing));
                 for start in (0..self.entries.min(256)).step_by(BLOCK) {
                     let block = u8x32::block_splat(cpu.vectors.read::<[u8; BLOCK]>(self.table + start).simd_into(simd));
                     found = (indices & 0xf0)
                         .simd_eq(start as u8)
                         .select(block.swizzle_dyn_within_blocks(indices & 15), found);
                 }
-                *found
+                bytemuck::cast(*found)
             } else {
                 T::chunk(|lane| {
                     let index = cpu.vectors.lane(self.indices, self.index_size, offset / size_of::<T>() + lane);
@@ -171,21 +171,6 @@ impl Lanes {
         ));
         b.call(kernel, start, step);
         self.copy(b, to, indices);
-    }
-
-    /// The vector that starts `bytes` into `from`, in scratch space.
-    pub fn window(self, b: &Builder, from: Loc, bytes: Value) -> Loc {
-        let to = self.scratch(b);
-        let kernel = Kernel::vectorized(
-            #[inline(always)]
-            move |cpu: &mut Cpu, start, _| {
-                for offset in (0..self.bytes().div_ceil(CHUNK)).map(|chunk| chunk * CHUNK) {
-                    cpu.vectors.write(to + offset, cpu.vectors.read::<[u8; CHUNK]>(from + start as usize + offset));
-                }
-            },
-        );
-        b.call(kernel, bytes, 0);
-        to
     }
 
     /// Extends the bottom or the top half of each lane, in scratch space. These lanes are the wide ones.

@@ -1,6 +1,6 @@
 //! Operations on predicates, done a 64-bit word at a time.
 
-use isa_core::{Class, Cpu, Kernel, Loc, Relation, Size, Value};
+use isa_core::{Class, Loc, Relation, Size, Value};
 use isa_lanes::Bits;
 use smallvec::SmallVec;
 
@@ -15,7 +15,6 @@ pub const FFR: Loc = Loc(Loc::PREDICATES.0 + 16 * Loc::PREDICATE_STRIDE as u32);
 const INVERTED: u64 = 1 << 15;
 
 /// The bits of one word that belong to elements, for vectors of `vl` bytes.
-#[inline(always)]
 fn element_bits(size: Size, vl: usize) -> u64 {
     Bits { at: Loc(0), spacing: size }.word_pattern() & u64::MAX >> (64 - vl.min(64))
 }
@@ -284,22 +283,22 @@ impl Lifter<'_> {
 
     /// The predicates that a counter stands for, one for each of `vectors` vectors, in scratch space.
     pub fn expand_counter(&self, counter: Predicate, vectors: usize) -> Loc {
-        let (to, vl) = (self.scratch(vectors * Loc::PREDICATE_STRIDE), self.vl);
-        let expand = move |cpu: &mut Cpu, value: u64, _| {
-            let log2 = (value | 0x10).trailing_zeros();
-            let pattern = if log2 > 3 { 0 } else { element_bits(Size::from_log2(log2), vl) };
-            // Dropping the size marker leaves the count in bytes.
-            let bytes = (value as usize % (8 * vl)) >> (log2 + 1) << log2;
-            let inverted = (value >> 15).wrapping_neg();
-            for vector in 0..vectors {
-                for word in 0..vl.div_ceil(64) {
-                    let here = bytes.saturating_sub(vector * vl + 64 * word);
-                    let bits = !u64::MAX.unbounded_shl(here as u32) ^ inverted;
-                    cpu.vectors.write(to + (vector * Loc::PREDICATE_STRIDE + 8 * word), bits & pattern);
-                }
-            }
-        };
-        self.call(Kernel::new(expand), self.lane(self.p(counter), Size::H, 0), 0);
+        let (to, value) = (self.scratch(vectors * Loc::PREDICATE_STRIDE), self.lane(self.p(counter), Size::H, 0));
+        // The lowest set bit is the element size in bytes. Above it lies the count, which shifted down is in bytes too.
+        let marker = self.and(self.and(value, self.sub(0, value)), 0xf);
+        let bytes = self.shr(self.and(self.xor(value, marker), 8 * self.vl as u64 - 1), 1);
+        let sizes = [Size::B, Size::H, Size::S, Size::D].into_iter();
+        let pattern = sizes.fold(self.constant(0), |others, size| {
+            self.select(self.and(marker, size.bytes() as u64), element_bits(size, self.vl), others)
+        });
+        let inverted = self.sub(0, self.shr(value, 15));
+        for vector in 0..vectors {
+            let counted = |word: usize| self.low_bits(self.sub(bytes, (vector * self.vl + 64 * word) as u64));
+            self.set_words(
+                to + vector * Loc::PREDICATE_STRIDE,
+                &self.each_word(|word| self.and(self.xor(counted(word), inverted), pattern)),
+            );
+        }
         to
     }
 }

@@ -33,7 +33,7 @@ impl Vtype {
     }
 }
 
-fn mode_of(vtype: u64) -> Mode {
+pub fn mode_of(vtype: u64) -> Mode {
     Mode(KNOWN | if Vtype::decode(vtype).is_some() { vtype as u16 } else { ILLEGAL })
 }
 

@@ -41,10 +41,26 @@ pub extern "C" fn mode(core: &mut Core) -> u64 {
     isa.mode(&core.cpu).0.into()
 }
 
-pub extern "C" fn copy(to: *mut u8, from: *const u8, bytes: usize) -> u64 {
+/// The function that copies this many bytes. It takes the two host addresses and the length.
+pub fn copier(bytes: u32) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if std::arch::is_x86_feature_detected!("avx") && bytes == 64 {
+        return copy_64 as *const () as usize;
+    }
+    copy as *const () as usize
+}
+
+extern "C" fn copy(to: *mut u8, from: *const u8, bytes: usize) -> u64 {
     // SAFETY: compiled code passes ranges of the vector file, or of guest memory that it has checked.
     unsafe { std::ptr::copy(from, to, bytes) };
     0
+}
+
+/// Kernels load 32 bytes at a time, and would stall on the 16-byte stores that Cranelift can emit.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx")]
+extern "C" fn copy_64(to: *mut u8, from: *const u8, _: usize) -> u64 {
+    copy(to, from, 64)
 }
 
 pub extern "C" fn fill(core: &mut Core, to: u64, bytes: usize, pattern: u64) -> u64 {

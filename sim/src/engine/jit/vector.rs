@@ -13,6 +13,7 @@ use super::scalar::{condition_code, int_type};
 const PIECE: u32 = 16;
 /// Beyond these lengths a call with wider host vectors wins.
 const LONGEST_OPERATION: u32 = 32;
+const LONGEST_ACCESS: u32 = 64;
 const LONGEST_COPY: u32 = 48;
 const LONGEST_FILL: u32 = 256;
 
@@ -43,8 +44,9 @@ fn can_inline(shape: &Shape) -> bool {
         InlineOp::Resize { from, .. } => from.log2() <= shape.size.log2() + 1 && *from < Size::Q,
         _ => true,
     };
+    let longest = if matches!(shape.op, InlineOp::Load | InlineOp::Store) { LONGEST_ACCESS } else { LONGEST_OPERATION };
     is_supported
-        && shape.bytes <= LONGEST_OPERATION
+        && shape.bytes <= longest
         && shape.bytes.is_multiple_of(8)
         && (shape.bytes == 8 || shape.bytes.is_multiple_of(PIECE))
 }
@@ -53,8 +55,8 @@ impl Emitter<'_, '_> {
     pub fn copy(&mut self, to: (Value, i32), from: (Value, i32), bytes: u32) {
         if bytes > LONGEST_COPY {
             let [to, from] = [to, from].map(|(base, offset)| self.ins().iadd_imm_s(base, i64::from(offset)));
-            let bytes = self.constant(bytes.into());
-            self.call(helpers::copy as *const () as usize, &[to, from, bytes]);
+            let length = self.constant(bytes.into());
+            self.call(helpers::copier(bytes), &[to, from, length]);
             return;
         }
         for (offset, kind) in pieces(bytes) {

@@ -1,0 +1,148 @@
+// compilers: a64-clang rv-clang
+// Runs the single instructions that standard input describes, each on its own state, and writes the states back.
+// `differential/trial.rs` defines the records.
+#include "runtime.h"
+
+struct trial {
+  uint32_t word, signal;
+  uint32_t vector_bytes, matrix_bytes, window_bytes, reserved;
+  uint64_t registers[72];
+  uint8_t data[];
+};
+
+enum { MEMORY = 0x40000000, MEMORY_BYTES = 1 << 18, CODE = 0x50000000, BUFFER = 0x60000000, BUFFER_BYTES = 1 << 27 };
+
+void run_trial(struct trial *trial, void *code);
+static struct trial *volatile running;
+
+#ifdef __aarch64__
+enum { PC = 55, RETURN = (int)0xd65f03c0 };
+#else
+enum { PC = 22, RETURN = 0x00008067 };
+#endif
+
+static void on_fault(int signal, void *info, uint64_t *context) {
+  (void)info;
+  running->signal = signal;
+  context[PC] += 4;
+}
+
+static void *map(long address, long bytes, long protection) {
+  return (void *)system_call(address, bytes, protection, 0x32, -1, 0, SYS_MMAP);
+}
+
+static struct trial *after(struct trial *trial) {
+  return (struct trial *)(trial->data + trial->vector_bytes + trial->matrix_bytes + trial->window_bytes);
+}
+
+int main(void) {
+  static char signal_stack[1 << 18];
+  long stack[] = {(long)signal_stack, 0, sizeof signal_stack}, action[] = {(long)on_fault, 0x08000004, 0, 0};
+  system_call((long)stack, 0, 0, 0, 0, 0, SYS_SIGALTSTACK);
+  for (int signal = 4; signal < 12; signal++) system_call(signal, (long)action, 0, 8, 0, 0, SYS_SIGACTION);
+
+  uint64_t *memory = map(MEMORY, MEMORY_BYTES, 3);
+  for (long i = 0; i < MEMORY_BYTES / 8; i++) ((volatile uint64_t *)memory)[i] = i * 0x9e3779b97f4a7c15;
+  char *buffer = map(BUFFER, BUFFER_BYTES, 3), *end = buffer;
+  for (long got; (got = system_call(0, (long)end, buffer + BUFFER_BYTES - end, 0, 0, 0, SYS_READ)) > 0;) end += got;
+
+  uint32_t *code = map(CODE, 1 << 22, 7), *slot = code;
+  for (struct trial *trial = (void *)buffer; (char *)trial < end; trial = after(trial)) *slot++ = trial->word, *slot++ = RETURN;
+  for (struct trial *trial = (void *)buffer; (char *)trial < end; trial = after(trial), code += 2) {
+    char *window = (char *)memory + (MEMORY_BYTES - trial->window_bytes) / 2, *saved = (char *)after(trial) - trial->window_bytes;
+    memcpy(window, saved, trial->window_bytes);
+    run_trial(running = trial, code);
+    memcpy(saved, window, trial->window_bytes);
+  }
+  for (long sent; buffer < end && (sent = system_call(1, (long)buffer, end - buffer, 0, 0, 0, SYS_WRITE)) > 0;) buffer += sent;
+  return 0;
+}
+
+// Loads the whole state, calls the instruction, and stores the state. The link register is the only one to spare.
+#ifdef __aarch64__
+__asm__(
+    ".macro each_register op\n"
+    "  add x1, x30, #600\n"
+    "  .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+    "    \\op z\\n, [x1, #\\n, mul vl]\n"
+    "  .endr\n"
+    "  addvl x1, x1, #16\n addvl x1, x1, #16\n"
+    "  .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
+    "    \\op p\\n, [x1, #\\n, mul vl]\n"
+    "  .endr\n"
+    "  ldp w2, w3, [x30, #8]\n"
+    "  cbz w3, 2f\n"
+    "  add x2, x2, x30\n add x2, x2, #600\n"
+    "  \\op zt0, [x2]\n add x2, x2, #64\n"
+    "  rdsvl x3, #1\n mov w12, #0\n"
+    "1: \\op za[w12, 0], [x2]\n add x2, x2, x3\n add w12, w12, #1\n cmp w12, w3\n b.lo 1b\n"
+    "2:\n"
+    ".endm\n"
+    ".macro each_x op\n"
+    "  .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29\n"
+    "    \\op x\\n, [x30, #24 + 8 * \\n]\n"
+    "  .endr\n"
+    ".endm\n"
+    ".macro each_saved op\n"
+    "  \\op x19, x20, [x2]\n \\op x21, x22, [x2, #16]\n \\op x23, x24, [x2, #32]\n \\op x25, x26, [x2, #48]\n"
+    "  \\op x27, x28, [x2, #64]\n \\op x29, x30, [x2, #80]\n \\op d8, d9, [x2, #96]\n \\op d10, d11, [x2, #112]\n"
+    "  \\op d12, d13, [x2, #128]\n \\op d14, d15, [x2, #144]\n"
+    ".endm\n"
+    ".lcomm saved, 176\n"
+    ".text\n.globl run_trial\n.type run_trial, %function\nrun_trial:\n"
+    "  adrp x2, saved\n add x2, x2, :lo12:saved\n each_saved stp\n"
+    "  mov x3, sp\n stp x3, x0, [x2, #160]\n"
+    "  mov x30, x0\n str x1, [x30, #24 + 8 * 30]\n"
+    "  ldr x4, [x30, #24 + 8 * 35]\n msr SVCR, x4\n"
+    "  tbnz x4, #0, 3f\n"
+    "  add x1, x30, #600\n addvl x1, x1, #16\n addvl x1, x1, #18\n ldr p0, [x1]\n wrffr p0.b\n"
+    "3: each_register ldr\n"
+    "  ldp x0, x1, [x30, #24 + 8 * 31]\n mov sp, x0\n msr NZCV, x1\n"
+    "  ldp x0, x1, [x30, #24 + 8 * 33]\n msr FPCR, x0\n msr FPSR, x1\n"
+    "  clrex\n each_x ldr\n ldr x30, [x30, #24 + 8 * 30]\n"
+    "  blr x30\n"
+    "  adrp x30, saved + 168\n ldr x30, [x30, :lo12:saved + 168]\n"
+    "  each_x str\n"
+    "  mov x0, sp\n mrs x1, NZCV\n stp x0, x1, [x30, #24 + 8 * 31]\n"
+    "  mrs x0, FPCR\n mrs x1, FPSR\n stp x0, x1, [x30, #24 + 8 * 33]\n"
+    "  each_register str\n"
+    "  mrs x4, SVCR\n tbnz x4, #0, 4f\n"
+    "  rdffr p0.b\n str p0, [x1, #16, mul vl]\n"
+    "4: smstop\n msr FPCR, xzr\n"
+    "  adrp x2, saved\n add x2, x2, :lo12:saved\n each_saved ldp\n"
+    "  ldr x3, [x2, #160]\n mov sp, x3\n ret\n");
+#else
+__asm__(
+    ".macro each_register x, f, v\n"
+    "  .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+    "    \\f f\\n, 24 + 8 * (32 + \\n)(ra)\n"
+    "  .endr\n"
+    "  addi t0, ra, 600\n csrr t1, vlenb\n slli t1, t1, 3\n"
+    "  .irp n, 0,8,16,24\n \\v v\\n, (t0)\n add t0, t0, t1\n .endr\n"
+    ".endm\n"
+    ".macro each_x op\n"
+    "  .irp n, 2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+    "    \\op x\\n, 24 + 8 * \\n(ra)\n"
+    "  .endr\n"
+    ".endm\n"
+    ".macro each_saved op\n"
+    "  lla t0, saved\n"
+    "  .irp n, 1,2,3,4,8,9,18,19,20,21,22,23,24,25,26,27\n \\op x\\n, 8 * \\n(t0)\n .endr\n"
+    ".endm\n"
+    ".lcomm saved, 256\n"
+    ".text\n.globl run_trial\n.type run_trial, %function\nrun_trial:\n"
+    "  each_saved sd\n sd a0, 0(t0)\n"
+    "  mv ra, a0\n sd a1, 32(ra)\n"
+    "  vsetivli zero, 0, e8, m1, ta, ma\n each_register ld, fld, vl8r.v\n"
+    "  ld t0, 24 + 8 * 64(ra)\n csrw fcsr, t0\n ld t0, 24 + 8 * 65(ra)\n csrw vcsr, t0\n"
+    "  ld t0, 24 + 8 * 66(ra)\n ld t1, 24 + 8 * 67(ra)\n vsetvl zero, t0, t1\n"
+    "  ld t0, 24 + 8 * 68(ra)\n csrw vstart, t0\n"
+    "  sc.d zero, zero, (ra)\n each_x ld\n ld ra, 32(ra)\n"
+    "  jalr ra\n"
+    "  ld ra, saved\n each_x sd\n"
+    "  csrr t0, fcsr\n sd t0, 24 + 8 * 64(ra)\n csrr t0, vcsr\n sd t0, 24 + 8 * 65(ra)\n"
+    "  csrr t0, vl\n sd t0, 24 + 8 * 66(ra)\n csrr t0, vtype\n sd t0, 24 + 8 * 67(ra)\n"
+    "  csrrw t0, vstart, zero\n sd t0, 24 + 8 * 68(ra)\n"
+    "  vsetivli zero, 0, e8, m1, ta, ma\n each_register sd, fsd, vs8r.v\n"
+    "  csrw fcsr, zero\n each_saved ld\n ret\n");
+#endif

@@ -1,0 +1,9 @@
+//! The project's guest programs, and the commands that build them, hold sim against QEMU and LLVM, and time it.
+
+pub mod bench;
+pub mod coverage;
+pub mod crosscheck;
+pub mod differential;
+pub mod forms;
+pub mod prebuilt;
+pub mod tools;

@@ -1,0 +1,73 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use workloads::tools::Arch;
+use workloads::{bench, coverage, crosscheck, differential, prebuilt};
+
+/// Builds, cross-checks and benchmarks sim's guest programs. Needs workloads/install-toolchains
+#[derive(Parser)]
+struct Arguments {
+    /// The sim to test [default: the one beside this program]
+    #[arg(long, global = true)]
+    sim: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Rebuild the programs in workloads/prebuilt
+    Prebuild {
+        /// Only check that they match their sources
+        #[arg(long)]
+        check: bool,
+    },
+    /// Hold whole programs against QEMU and against their expected counts
+    Crosscheck,
+    /// Hold random instructions on random state against QEMU
+    Differential {
+        arch: Arch,
+        #[arg(long, default_value_t = 30_000)]
+        trials: usize,
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+        /// Only the forms whose text starts with this
+        #[arg(long, default_value = "")]
+        only: String,
+    },
+    /// Record QEMU's results for the sample that the tests replay
+    Record,
+    /// List the forms that LLVM accepts and sim does not, and the reverse
+    Coverage {
+        arch: Arch,
+        #[arg(long, default_value_t = 1_000_000)]
+        samples: usize,
+    },
+    /// Time sim with profiling on against plain QEMU
+    Bench {
+        /// Only the benchmarks whose name holds this
+        #[arg(default_value = "")]
+        filter: String,
+        #[arg(long, default_value_t = 3)]
+        rounds: usize,
+        /// The SVE vector length and VLEN
+        #[arg(long, default_value_t = 256)]
+        vl: usize,
+        #[arg(long, default_value_t = 512)]
+        svl: usize,
+    },
+}
+
+fn main() -> Result<()> {
+    let Arguments { sim, command } = Arguments::parse();
+    let sim = std::path::absolute(sim.unwrap_or(std::env::current_exe()?.with_file_name("sim")))?;
+    match command {
+        Command::Prebuild { check } => prebuilt::build(check),
+        Command::Crosscheck => crosscheck::run(&sim),
+        Command::Differential { arch, trials, seed, only } => differential::run(&sim, arch, trials, seed, &only),
+        Command::Record => differential::record(),
+        Command::Coverage { arch, samples } => coverage::run(arch, samples),
+        Command::Bench { filter, rounds, vl, svl } => bench::run(&sim, &filter, rounds, (vl, svl)),
+    }
+}
