@@ -21,7 +21,8 @@ pub struct Abi {
     /// The vector registers whose low 64 bits every callee saves: d8-d15.
     pub saved_low_halves: VectorSet,
     /// A vector goes through memory only when the arguments have reached these registers.
-    pub last_vector_arguments: VectorSet,
+    pub late_vector_arguments: VectorSet,
+    pub last_vector_argument: VectorSet,
 }
 
 impl Abi {
@@ -53,7 +54,8 @@ pub const AAPCS64: Abi = Abi {
     stub_scratch: span(16, 17),
     saved_vectors: VectorSet::vectors(8..24).union(VectorSet::predicates(4..16)),
     saved_low_halves: VectorSet::vectors(8..16),
-    last_vector_arguments: VectorSet::vectors(4..8),
+    late_vector_arguments: VectorSet::vectors(4..8),
+    last_vector_argument: VectorSet::vectors(7..8),
 };
 
 /// s0-s11, whose numbers fs0-fs11 share.
@@ -70,5 +72,6 @@ pub const RISCV: Abi = Abi {
     stub_scratch: span(6, 7) | span(28, 28),
     saved_vectors: VectorSet::vectors(1..8).union(VectorSet::vectors(24..32)),
     saved_low_halves: VectorSet::vectors(0..0),
-    last_vector_arguments: VectorSet::ALL,
+    late_vector_arguments: VectorSet::vectors(8..24),
+    last_vector_argument: VectorSet::vectors(23..24),
 };

@@ -56,7 +56,7 @@ impl Isa {
     pub fn lasting(&self, mode: Mode) -> Mode {
         match self {
             Isa::A64(_) => mode,
-            Isa::Riscv(_) => Mode::default(),
+            Isa::Riscv(_) => riscv::without_vtype(mode),
         }
     }
 

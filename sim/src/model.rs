@@ -170,7 +170,7 @@ impl Model {
 
     /// Never zero, so that the clock bounds the number of instructions.
     pub fn ticks(&self, instruction: &Instruction) -> u32 {
-        let streaming = self.isa.lasting(instruction.next_mode) != Mode::default();
+        let streaming = matches!(self.isa, Isa::A64(_)) && instruction.next_mode != Mode::default();
         (self.ticks[usize::from(streaming)][instruction.class] * u64::from(instruction.repeats)).clamp(1, MOST_TICKS)
             as u32
     }

@@ -54,14 +54,3 @@ pub struct Ledger {
     pub events: EnumMap<Event, u64>,
     pub ticks: EnumMap<Category, u64>,
 }
-
-impl Ledger {
-    pub fn add(&mut self, other: &Ledger) {
-        self.events.iter_mut().for_each(|(event, count)| *count += other.events[event]);
-        self.ticks.iter_mut().for_each(|(category, ticks)| *ticks += other.ticks[category]);
-    }
-
-    pub fn total_ticks(&self) -> u64 {
-        self.ticks.values().sum()
-    }
-}

@@ -13,4 +13,4 @@ mod record;
 pub use code::{Block, BlockId, CodeSource, Exit, Function, FunctionId, Kind, Location, Plan};
 pub use ledger::{Category, Event, Ledger, TICKS_PER_CYCLE};
 pub use profile::{CallSite, Profile};
-pub use record::{Frame, Histograms, Limit, Record, Recorder, Stack};
+pub use record::{Call, Frame, Histograms, Limit, Record, Recorder, Stack};

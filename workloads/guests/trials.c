@@ -135,8 +135,7 @@ __asm__(
     "  mv ra, a0\n sd a1, 32(ra)\n"
     "  vsetivli zero, 0, e8, m1, ta, ma\n each_register ld, fld, vl8r.v\n"
     "  ld t0, 24 + 8 * 64(ra)\n csrw fcsr, t0\n ld t0, 24 + 8 * 65(ra)\n csrw vcsr, t0\n"
-    "  ld t0, 24 + 8 * 66(ra)\n ld t1, 24 + 8 * 67(ra)\n vsetvl zero, t0, t1\n"
-    "  ld t0, 24 + 8 * 68(ra)\n csrw vstart, t0\n"
+    "  jal t0, configure\n"
     "  sc.d zero, zero, (ra)\n each_x ld\n ld ra, 32(ra)\n"
     "  jalr ra\n"
     "  ld ra, saved\n each_x sd\n"
@@ -144,5 +143,9 @@ __asm__(
     "  csrr t0, vl\n sd t0, 24 + 8 * 66(ra)\n csrr t0, vtype\n sd t0, 24 + 8 * 67(ra)\n"
     "  csrrw t0, vstart, zero\n sd t0, 24 + 8 * 68(ra)\n"
     "  vsetivli zero, 0, e8, m1, ta, ma\n each_register sd, fsd, vs8r.v\n"
-    "  csrw fcsr, zero\n each_saved ld\n ret\n");
+    "  csrw fcsr, zero\n each_saved ld\n ret\n"
+    // A function of its own, so that the rest is not lifted again for every vtype.
+    ".type configure, %function\nconfigure:\n"
+    "  ld t1, 24 + 8 * 66(ra)\n ld t2, 24 + 8 * 67(ra)\n ld t3, 24 + 8 * 68(ra)\n"
+    "  vsetvl zero, t1, t2\n csrw vstart, t3\n jr t0\n");
 #endif

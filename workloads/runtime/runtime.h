@@ -5,7 +5,7 @@
 
 #define NOINLINE __attribute__((noinline, disable_tail_calls))
 
-enum { SYS_READ = 63, SYS_WRITE = 64, SYS_EXIT = 94, SYS_SIGALTSTACK = 132, SYS_SIGACTION = 134, SYS_MMAP = 222 };
+enum { SYS_READ = 63, SYS_WRITE = 64, SYS_SIGALTSTACK = 132, SYS_SIGACTION = 134, SYS_MUNMAP = 215, SYS_MMAP = 222 };
 
 long system_call(long a, long b, long c, long d, long e, long f, long number);
 void *memcpy(void *to, const void *from, size_t bytes);

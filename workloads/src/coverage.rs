@@ -47,7 +47,7 @@ pub fn run(arch: Arch, samples: usize) -> Result<()> {
         let (lifted, text) = (forms::lift_in_any_mode(&isa, word), isa.disassemble(0, word));
         let executes = !matches!(lifted.flow, isa::Flow::Trap(_));
         let list = match rejected.contains(&index) {
-            true if executes => &mut extra,
+            true if executes && !forms::is_unpredictable(&isa, word) => &mut extra,
             // These are defined as never being instructions.
             false if !forms::is_recognised(&lifted) && !text.starts_with("udf") && !text.contains("unimp") => {
                 &mut missing

@@ -15,42 +15,33 @@ const EXAMPLES: usize = 12;
 /// A few words for each form, by its text without numbers.
 pub type Forms = BTreeMap<String, Vec<u32>>;
 
+/// An AArch64 operand without its numbers. Arrangements such as `.4s` stay.
+fn without_numbers(operand: &str) -> String {
+    let operand = operand.replace("fp", "x").replace("lr", "x").replace("zr", "").replace("sp", "x");
+    let (mut shape, mut in_immediate) = (String::new(), operand.starts_with("0x"));
+    for character in operand.chars() {
+        in_immediate =
+            character == '#' || in_immediate && (character.is_ascii_alphanumeric() || "-+.".contains(character));
+        if character == '#' || !in_immediate && (!character.is_ascii_digit() || shape.ends_with('.')) {
+            shape.push(character);
+        }
+    }
+    shape
+}
+
 /// `None` if the disassembler does not know the word.
 pub fn form_of(isa: &Isa, word: u32) -> Option<String> {
     let text = isa.disassemble(0, word);
     let (mnemonic, operands) = text.split_once(' ').unwrap_or((&text, ""));
-    let shape = |operand: &str| -> String {
-        if let Isa::Riscv(_) = isa {
-            return if matches!(operand, "v0.t" | "rne" | "rtz" | "rdn" | "rup" | "rmm") {
-                operand.into()
-            } else {
-                String::new()
-            };
-        }
-        let operand = operand.replace("fp", "x").replace("lr", "x").replace("zr", "").replace("sp", "x");
-        let (name, arrangement) = operand.split_once('.').filter(|_| operand.contains('v')).unwrap_or((&operand, ""));
-        let name = name.split(['#', '0']).next().unwrap_or_default().chars().filter(|c| !c.is_ascii_digit());
-        let suffix = operand.rsplit_once(['.', '/']).map_or("", |(_, suffix)| &suffix[..suffix.len().min(1)]);
-        name.take(3)
-            .chain(arrangement.chars().take(2))
-            .chain(suffix.chars().filter(char::is_ascii_alphabetic))
-            .chain(
-                operand
-                    .matches(['[', '!', '-'])
-                    .take(usize::from(operand.contains(['[', '!', '{'])))
-                    .flat_map(str::chars),
-            )
-            .collect()
+    let shape = |operand: &str| match isa {
+        Isa::Riscv(_) if matches!(operand, "v0.t" | "rne" | "rtz" | "rdn" | "rup" | "rmm") => operand.to_owned(),
+        Isa::Riscv(_) => if word & 3 == 3 { "_" } else { "short" }.to_owned(),
+        // Thousands of named registers and hints would crowd the other forms out.
+        Isa::A64(_) if word >> 24 == 0xd5 || mnemonic.contains("prf") => String::new(),
+        Isa::A64(_) => without_numbers(operand),
     };
-    let operands: Vec<String> =
-        if matches!(mnemonic, "mrs" | "msr") { Vec::new() } else { operands.split(", ").map(shape).collect() };
-    (!mnemonic.starts_with('.')).then(|| {
-        format!(
-            "{mnemonic} {}{}",
-            operands.join(","),
-            if word & 3 != 3 && matches!(isa, Isa::Riscv(_)) { " (short)" } else { "" }
-        )
-    })
+    (!mnemonic.starts_with('.'))
+        .then(|| format!("{mnemonic} {}", operands.split(", ").map(shape).collect::<Vec<_>>().join(",")))
 }
 
 fn canonical(arch: Arch, word: u32) -> u32 {
@@ -115,6 +106,11 @@ pub fn lift_in_any_mode(isa: &Isa, word: u32) -> Instruction {
         .find(|one| !matches!(one.flow, Flow::Trap(_)))
         .or_else(|| lifted.next_back())
         .expect("there are modes")
+}
+
+/// For RISC-V, the fences whose reserved fields must be ignored.
+pub fn is_unpredictable(isa: &Isa, word: u32) -> bool {
+    if let Isa::A64(_) = isa { isa::a64::is_unpredictable(word) } else { word & 0x607f == 0x0f }
 }
 
 /// Whether sim knows the word as an instruction, even if only to trap as the architecture says.

@@ -66,7 +66,7 @@ fn main() -> Result<()> {
         Command::Prebuild { check } => prebuilt::build(check),
         Command::Crosscheck => crosscheck::run(&sim),
         Command::Differential { arch, trials, seed, only } => differential::run(&sim, arch, trials, seed, &only),
-        Command::Record => differential::record(),
+        Command::Record => differential::record(&sim),
         Command::Coverage { arch, samples } => coverage::run(arch, samples),
         Command::Bench { filter, rounds, vl, svl } => bench::run(&sim, &filter, rounds, (vl, svl)),
     }

@@ -45,9 +45,15 @@ pub fn decode(word: u32, address: u64) -> Result<Decoded, Fault> {
             (instruction.mnemonic().name(), operands.iter().filter_map(|one| operand(one, address)).collect())
         }
         Err(arm::DecodeError::NOP | arm::DecodeError::ReservedHint) => ("nop", SmallVec::new()),
+        Err(_) if word >> 22 == 0b11_0101_0100 => return Err(Illegal::Privileged.into()),
         Err(_) => return Err(Illegal::Undefined.into()),
     };
     Ok(Decoded { group: if mnemonic == "nop" { Group::Control } else { group(word) }, mnemonic, operands })
+}
+
+/// Whether the architecture leaves what the word does to each chip. sim runs it as it reads.
+pub fn is_unpredictable(word: u32) -> bool {
+    arm::decode_word(word).is_ok_and(|instruction| instruction.unpredictable())
 }
 
 pub fn disassemble(word: u32, address: u64) -> String {

@@ -21,6 +21,22 @@ const LATER_EXTENSIONS: &[(&str, &[&str])] = &[
     ("FEAT_F32MM or FEAT_F64MM", &["fmmla", "ld1ro"]),
     ("FEAT_SME_TMOP", &["ftmop", "bftmop", "stmop", "sutmop", "ustmop", "utmop"]),
     ("FEAT_SVE2p2", &["expand", "firstp", "lastp"]),
+    ("FEAT_SVE_BFSCALE", &["bfscale"]),
+    ("FEAT_SVE2p3", &["scvtflt", "ucvtflt", "addqp", "addsubp", "luti6"]),
+    (
+        "FEAT_PAuth_LR",
+        &[
+            "autiasppc",
+            "autibsppc",
+            "paciasppc",
+            "pacibsppc",
+            "pacnb",
+            "pacia171615",
+            "pacib171615",
+            "autia171615",
+            "autib171615",
+        ],
+    ),
     ("FEAT_LS64", &["ld64b", "st64b"]),
     ("FEAT_LSE128", &["ldclrp", "ldsetp", "swpp"]),
     ("FEAT_THE", &["rcw"]),
@@ -41,6 +57,8 @@ fn later_form(decoded: &Decoded) -> Option<&'static str> {
         }
         (Group::AdvSimd | Group::Sve | Group::Sme, ..) if is_float && has(Size::B) => "FEAT_FP8",
         (Group::AdvSimd | Group::Sme, "fscale", _) => "FEAT_FP8",
+        (Group::AdvSimd, "fdot", _) => "FEAT_F16F32DOT",
+        (Group::Sve, "subp" | "sabal" | "uabal", _) => "FEAT_SVE2p3",
         (Group::AdvSimd, "bcax" | "eor3" | "xar", _) => "FEAT_SHA3",
         (Group::AdvSimd | Group::Sve, "luti2" | "luti4", _) => "FEAT_LUT",
         (Group::AdvSimd | Group::Sve, ..) if name.starts_with("pmull") && has(Size::Q) => "FEAT_PMULL",
@@ -116,6 +134,14 @@ impl Lifter<'_> {
                 };
                 if !self.streaming && !any_mode {
                     return Err(Illegal::StreamingRequired);
+                }
+                // There must be a slice, or an element to interleave, for each register.
+                let is_too_many =
+                    |operand: &Operand| matches!(operand, V(list) if list.count * list.size.bytes() > self.vl);
+                let spreads = matches!(name, "zip" | "uzp")
+                    || operands.iter().any(|operand| matches!(operand, Za(slice) if slice.tile.is_some()));
+                if spreads && operands.iter().any(is_too_many) {
+                    return Err(Illegal::Undefined);
                 }
                 if uses_za {
                     self.trap_if(self.compare(self.get(Reg::ZA_ENABLED), Relation::Equal, 0), Illegal::ZaRequired);

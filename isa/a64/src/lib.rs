@@ -14,7 +14,7 @@ mod sve;
 mod vector;
 
 pub use base::system::{fpsr, set_fpcr, set_fpsr};
-pub use decode::disassemble;
+pub use decode::{disassemble, is_unpredictable};
 pub use sme::state::{set_streaming, set_za};
 
 use isa_core::{Cpu, Fault, Instruction, Lengths, Loc, Mode, Reg};

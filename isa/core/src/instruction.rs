@@ -169,6 +169,10 @@ impl VectorSet {
         VectorSet(self.0 | other.0)
     }
 
+    pub fn without(self, other: VectorSet) -> VectorSet {
+        VectorSet(self.0 & !other.0)
+    }
+
     pub fn intersects(self, other: VectorSet) -> bool {
         self.0 & other.0 != 0
     }

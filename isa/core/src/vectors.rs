@@ -121,7 +121,10 @@ impl VectorFile {
 
     #[inline(always)]
     pub fn read<T: Pod>(&self, at: Loc) -> T {
-        bytemuck::pod_read_unaligned(self.bytes(at, size_of::<T>()))
+        // Reading through a `Result`, as `pod_read_unaligned` does, makes the compiler take a byte array apart.
+        let mut value = T::zeroed();
+        bytemuck::bytes_of_mut(&mut value).copy_from_slice(self.bytes(at, size_of::<T>()));
+        value
     }
 
     #[inline(always)]
@@ -133,6 +136,14 @@ impl VectorFile {
     pub fn copy(&mut self, to: Loc, from: Loc, len: usize) {
         let from = from.0 as usize;
         self.0.copy_within(from..from + len, to.0 as usize);
+    }
+
+    /// Copies `len` bytes, rounded up to whole chunks.
+    #[inline(always)]
+    pub fn copy_chunks(&mut self, to: Loc, from: Loc, len: usize) {
+        for chunk in 0..len.div_ceil(CHUNK) {
+            self.write(to + chunk * CHUNK, self.read::<Chunk>(from + chunk * CHUNK));
+        }
     }
 
     /// Repeats the 64 bits of `pattern`.

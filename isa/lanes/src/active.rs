@@ -33,8 +33,13 @@ impl Extent {
     }
 
     #[inline(always)]
+    pub fn starts_dense(&self, cpu: &Cpu) -> bool {
+        cpu.vectors.read::<u64>(self.predicate) & self.needed == self.needed
+    }
+
+    #[inline(always)]
     pub fn is_dense(&self, cpu: &Cpu) -> bool {
-        cpu.vectors.read::<u64>(self.predicate) & self.needed == self.needed && (!self.long || self.all_words_set(cpu))
+        self.starts_dense(cpu) && (!self.long || self.all_words_set(cpu))
     }
 
     #[inline(always)]

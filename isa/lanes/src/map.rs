@@ -79,7 +79,7 @@ impl Map {
     /// The place of the first chunk of each operand.
     #[inline(always)]
     fn starts(&self, displacement: usize) -> [usize; 3] {
-        [self.from[0].0 as usize + displacement, self.from[1].0 as usize, self.from[2].0 as usize]
+        [self.from[0].0 as usize + (displacement & self.moves[0]), self.from[1].0 as usize, self.from[2].0 as usize]
     }
 
     #[inline(always)]

@@ -141,14 +141,20 @@ impl Lanes {
 
     #[inline(always)]
     pub fn count_active(self, cpu: &Cpu) -> usize {
-        self.mask_words(cpu).map(|word| word.count_ones() as usize).sum()
+        let mut count = 0;
+        for word in 0..self.mask_bits(cpu).div_ceil(64) {
+            count += self.mask_word(cpu, word).count_ones() as usize;
+        }
+        count
     }
 
+    #[inline(always)]
     pub fn first_active(self, cpu: &Cpu) -> Option<usize> {
         let (index, word) = self.mask_words(cpu).enumerate().find(|&(_, word)| word != 0)?;
         Some((64 * index + word.trailing_zeros() as usize) >> self.mask.map_or(0, |mask| mask.spacing.log2()))
     }
 
+    #[inline(always)]
     pub fn last_active(self, cpu: &Cpu) -> Option<usize> {
         let (index, word) = self.mask_words(cpu).enumerate().rfind(|&(_, word)| word != 0)?;
         Some((64 * index + word.ilog2() as usize) >> self.mask.map_or(0, |mask| mask.spacing.log2()))

@@ -60,6 +60,8 @@ struct TileKernel<A> {
     scratch: [Loc; 4],
     /// Flips the sign of each floating-point row operand.
     negation: u64,
+    /// A whole tile at 512 bits, which is what chips have.
+    is_usual: bool,
     arithmetic: A,
 }
 
@@ -158,7 +160,8 @@ impl<A: Accumulate> TileKernel<A> {
     }
 
     #[inline(never)]
-    fn run_any<S: Simd>(&self, simd: S, cpu: &mut Cpu, dense: bool) {
+    fn run_any<S: Simd>(&self, simd: S, cpu: &mut Cpu) {
+        let dense = self.extents.iter().all(|extent| extent.is_dense(cpu)) && !self.needs_software(cpu);
         let OuterProduct { product, row, operand_size, row_stride, .. } = self.outer;
         simd.vectorize(
             #[inline(always)]
@@ -214,13 +217,11 @@ impl<A: Accumulate> SimdKernel for TileKernel<A> {
 
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) {
-        let dense = self.extents[0].is_dense(cpu) && self.extents[1].is_dense(cpu) && !self.needs_software(cpu);
-        // A whole tile at 512 bits, which is what chips have.
-        let usual_stride = STRIP * size_of::<A::Lane>();
-        if dense && self.outer.row_stride == usual_stride && self.outer.row.count == STRIP / size_of::<A::Lane>() {
-            self.update_all::<S, 2>(simd, cpu, usual_stride);
+        let starts_dense = self.extents[0].starts_dense(cpu) & self.extents[1].starts_dense(cpu);
+        if self.is_usual & starts_dense && !self.needs_software(cpu) {
+            self.update_all::<S, 2>(simd, cpu, STRIP * size_of::<A::Lane>());
         } else {
-            self.run_any(simd, cpu, dense);
+            self.run_any(simd, cpu);
         }
     }
 }
@@ -266,19 +267,20 @@ impl Accumulate for HalfPairs {
     }
 }
 
-struct ByteQuads {
+/// `PLAIN` is the usual case: both operands signed, and no subtraction.
+struct ByteQuads<const PLAIN: bool> {
     signed: [bool; 2],
     subtract: bool,
 }
 
-impl Accumulate for ByteQuads {
+impl<const PLAIN: bool> Accumulate for ByteQuads<PLAIN> {
     type Lane = i32;
 
     #[inline(always)]
     fn prepare<S: Simd>(&self, simd: S, bytes: Chunk, is_row: bool) -> [Chunk; 2] {
         let pairs = i16x16::load_array(simd, bytemuck::cast(bytes));
-        let keep = if self.signed[usize::from(!is_row)] { -1 } else { 0xff };
-        let sign = if is_row && self.subtract { -1 } else { 1 };
+        let keep = if PLAIN || self.signed[usize::from(!is_row)] { -1 } else { 0xff };
+        let sign = if !PLAIN && is_row && self.subtract { -1 } else { 1 };
         [bytemuck::cast(*((pairs << 8 >> 8 & keep) * sign)), bytemuck::cast(*((pairs >> 8 & keep) * sign))]
     }
 
@@ -339,7 +341,10 @@ impl OuterProduct {
             (Product::Float(_), _) => self.kernel(b, Singles),
             (Product::Integer { signed }, Size::D) => summing!(u64, |a, b| a.dot(b, 4, signed)),
             (Product::Integer { signed }, _) if operand_size == Size::H => summing!(u32, |a, b| a.dot(b, 2, signed)),
-            (Product::Integer { signed }, _) => self.kernel(b, ByteQuads { signed, subtract }),
+            (Product::Integer { signed: signed @ [true, true] }, _) if !subtract => {
+                self.kernel(b, ByteQuads::<true> { signed, subtract })
+            }
+            (Product::Integer { signed }, _) => self.kernel(b, ByteQuads::<false> { signed, subtract }),
             (Product::MatchingBits, _) => summing!(u32, |a, b| (a ^ b).count_zeros()),
             (Product::Broadcast { from_rows }, Size::D) => summing!(u64, |a, b| if from_rows { a } else { b }),
             (Product::Broadcast { from_rows }, _) => summing!(u32, |a, b| if from_rows { a } else { b }),
@@ -350,6 +355,7 @@ impl OuterProduct {
     fn kernel(self, b: &Builder, arithmetic: impl Accumulate) -> Kernel {
         let (lanes, spacing) = (Lanes::filling(self.operand_size, self.row.bytes()), self.operand_size);
         let extents = self.operands.map(|(_, mask)| Extent::new(lanes.masked(mask.map(|at| Bits { at, spacing }))));
+        let is_usual = self.row.bytes() == STRIP && self.row_stride == STRIP * self.row.size.bytes();
         let negates = self.subtract && matches!(self.product, Product::Float(_));
         let negation = if negates { spacing.replicate(spacing.sign_bit()) } else { 0 };
         Kernel::simd(TileKernel {
@@ -357,6 +363,7 @@ impl OuterProduct {
             extents,
             scratch: [(); 4].map(|()| lanes.scratch(b)),
             negation,
+            is_usual,
             arithmetic,
         })
     }

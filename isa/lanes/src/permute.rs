@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{mask8x32, u8x16, u8x32};
-use isa_core::{Builder, CHUNK, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Shape, SimdKernel, Size, Value};
+use fearless_simd::{u8x16, u8x32, u64x2};
+use isa_core::{Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Shape, SimdKernel, Size, Value};
 
 use crate::active::{Extent, prefix, top_bits};
 use crate::{IntOp, Lanes, with_size};
@@ -76,6 +76,18 @@ struct Lookup<T> {
     lane: PhantomData<T>,
 }
 
+impl<T: Lane> Lookup<T> {
+    #[inline(never)]
+    fn by_lane(&self, cpu: &Cpu, offset: usize, missing: Chunk) -> Chunk {
+        let indices = self.indices + ((offset / size_of::<T>()) << self.index_size.log2());
+        with_size!(self.index_size, I => T::chunk(|lane| {
+            let index = cpu.vectors.read::<I>(indices + lane * size_of::<I>()).extend();
+            let entry = cpu.vectors.read(self.table + (index as usize).wrapping_mul(size_of::<T>()));
+            if index < self.entries as u64 { entry } else { T::of(&missing, lane) }
+        }))
+    }
+}
+
 impl<T: Lane> SimdKernel for Lookup<T> {
     type Output = ();
 
@@ -85,26 +97,35 @@ impl<T: Lane> SimdKernel for Lookup<T> {
         for offset in active.offsets() {
             let missing = if self.keeps_missing { cpu.vectors.read(self.to + offset) } else { prefix(0) };
             let chunk = if T::SIZE == Size::B && self.index_size == Size::B && self.entries.is_multiple_of(BLOCK) {
-                let indices = u8x32::simd_from(simd, cpu.vectors.read::<[u8; CHUNK]>(self.indices + offset));
+                let indices = u8x32::load_array(simd, cpu.vectors.read(self.indices + offset));
                 let mut found = u8x32::load_array(simd, bytemuck::cast(missing));
-                for start in (0..self.entries.min(256)).step_by(BLOCK) {
-                    let block = u8x32::block_splat(cpu.vectors.read::<[u8; BLOCK]>(self.table + start).simd_into(simd));
-                    found = (indices & 0xf0)
-                        .simd_eq(start as u8)
-                        .select(block.swizzle_dyn_within_blocks(indices & 15), found);
+                for block in 0..self.entries.min(256) / BLOCK {
+                    let entries =
+                        u8x32::block_splat(u8x16::load_array(simd, cpu.vectors.read(self.table + block * BLOCK)));
+                    let is_here = (indices & 0xf0).simd_eq((block * BLOCK) as u8);
+                    found = is_here.select(entries.swizzle_dyn_within_blocks(indices & 15), found);
                 }
                 bytemuck::cast(*found)
             } else {
-                T::chunk(|lane| {
-                    let index = cpu.vectors.lane(self.indices, self.index_size, offset / size_of::<T>() + lane);
-                    let entry = cpu.vectors.read(self.table + (index as usize).wrapping_mul(size_of::<T>()));
-                    if index < self.entries as u64 { entry } else { T::of(&missing, lane) }
-                })
+                self.by_lane(cpu, offset, missing)
             };
             active.write(cpu, self.to, offset, chunk);
         }
     }
 }
+
+/// For each set of eight bytes to keep, their positions.
+static PACKING: [[u8; BLOCK]; 256] = {
+    let (mut table, mut step) = ([[0; BLOCK]; 256], 0usize);
+    while step < 256 * 8 {
+        let (kept, bit) = (step / 8, step % 8);
+        if kept >> bit & 1 == 1 {
+            table[kept][(kept % (1 << bit)).count_ones() as usize] = bit as u8;
+        }
+        step += 1;
+    }
+    table
+};
 
 struct Compress<T>(Extent, Loc, Loc, PhantomData<T>);
 
@@ -115,13 +136,20 @@ impl<T: Lane> SimdKernel for Compress<T> {
     fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) -> u64 {
         let Compress(extent, to, from, _) = self;
         let (active, mut written) = (extent.resolve::<T, S>(simd, cpu), 0);
+        // Eight bytes at a time, each store running over into the room of the next. The last overrun is put right.
+        let end = *to + extent.lanes.count_active(cpu) * size_of::<T>();
+        let beyond: u64 = cpu.vectors.read(end);
         for offset in active.offsets() {
             let keep = active.partial(cpu, offset).map_or(u32::MAX.into(), |mask| top_bits(simd, mask));
-            let [values, old] = [*from + offset, *to + written].map(|at| cpu.vectors.read::<[u8; CHUNK]>(at));
-            let merged = u8x32::simd_from(simd, values).compress_merge(mask8x32::from_bitmask(simd, keep), old);
-            cpu.vectors.write(*to + written, *merged);
-            written += keep.count_ones() as usize;
+            for group in 0..CHUNK / 8 {
+                let kept = usize::from((keep >> (8 * group)) as u8);
+                let values = u8x16::load_array(simd, cpu.vectors.read(*from + (offset + 8 * group)));
+                let packed = values.swizzle_dyn_within_blocks(u8x16::load_array(simd, PACKING[kept]));
+                cpu.vectors.write(*to + written, packed.bitcast::<u64x2<S>>()[0]);
+                written += kept.count_ones() as usize;
+            }
         }
+        cpu.vectors.write(end, beyond);
         (written / size_of::<T>()) as u64
     }
 }

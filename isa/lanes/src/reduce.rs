@@ -35,15 +35,30 @@ impl<T: Lane, A: Lane, F: Fn(A, A) -> A + Send + Sync + 'static> SimdKernel for 
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) -> u64 {
         let (active, identity) = (self.extent.resolve::<T, S>(simd, cpu), T::chunk(|_| self.identity));
-        let mut total = A::truncate(self.identity.extend());
+        let mut totals = A::chunk(|_| A::truncate(self.identity.extend()));
         for offset in active.offsets() {
             let chunk = cpu.vectors.read(self.from + offset);
             let chunk = active.partial(cpu, offset).map_or(chunk, |mask| blend(mask, chunk, identity));
-            for lane in 0..T::PER_CHUNK {
-                total = (self.combine)(total, A::truncate(T::of(&chunk, lane).extend()));
-            }
+            totals = A::chunk(
+                #[inline(always)]
+                |lane| self.absorb(A::of(&totals, lane), A::of(&chunk, lane)),
+            );
         }
-        total.extend()
+        (1..A::PER_CHUNK).fold(A::of(&totals, 0), |total, lane| (self.combine)(total, A::of(&totals, lane))).extend()
+    }
+}
+
+impl<T: Lane, A: Lane, F: Fn(A, A) -> A> Fold<T, A, F> {
+    /// Combines the total with each of the elements that lie in one lane of the accumulator's width.
+    #[inline(always)]
+    fn absorb(&self, mut total: A, elements: A) -> A {
+        for index in 0..size_of::<A>() / size_of::<T>() {
+            total = (self.combine)(
+                total,
+                A::truncate(T::truncate(elements.extend() >> (8 * size_of::<T>() * index)).extend()),
+            );
+        }
+        total
     }
 }
 

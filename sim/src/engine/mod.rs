@@ -240,7 +240,7 @@ impl Engine {
             }
             let Some((signal, value)) = signals.raised else { return Ok(operand) };
             if Recorder::listens(recorder.function(function).is_watched, block, index - 1, signal) {
-                recorder.signal(cpu, id, index - 1, signal, value);
+                recorder.signal(cpu, signal, value, block.costs[index - 1].into());
             }
         }
     }

@@ -1,6 +1,5 @@
 //! Going from block to block, and keeping the shadow stack right through calls, returns and jumps of every kind.
 
-use isa::Mode;
 use traces::{BlockId, Exit, Frame, Function, FunctionId, Kind, Limit, Location};
 
 use super::jit::HOST_DEPTH;
@@ -83,7 +82,7 @@ impl Engine {
     fn call(&mut self, block: BlockId, address: u64, target: Location) -> Result<(), Limit> {
         let core = &mut *self.core;
         match core.recorder.linked(block, target.key()).filter(|_| !core.recorder.stack.is_full()) {
-            Some(record) => core.recorder.push(&core.cpu, Some(block), record),
+            Some(record) => core.recorder.push(&core.cpu, core.recorder.call_from(block), record),
             None => {
                 let callee = self.function_for(target);
                 self.core.recorder.enter(&self.core.cpu, Some(block), address, callee)?;
@@ -176,15 +175,7 @@ impl Engine {
         {
             (handler..=recorder.stack.depth()).for_each(|_| recorder.leave());
         }
-        self.continue_at(address)
-    }
-
-    /// Goes on at an address of the current function, whatever the state has become.
-    pub fn continue_at(&mut self, address: u64) -> Result<(), Limit> {
-        let exact = self.model.isa.mode(&self.core.cpu);
-        // An unknown mode is read again when it is needed, except by the instructions that ignore `vtype`.
-        let mode: Mode = if self.core.cpu[isa::Reg::VSTART] == 0 { self.model.isa.lasting(exact) } else { exact };
-        self.go_to(Location { address, mode }, None)
+        self.go_to(self.arrival(address), None)
     }
 
     /// Both architectures make a program announce that it has changed code, by an instruction or a system call.

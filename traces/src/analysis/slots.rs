@@ -82,12 +82,12 @@ impl Analysis<'_> {
         let (slots, mut previous_escaped) = (self.slots(), false);
         for (index, slot) in slots.iter().enumerate() {
             let round_trip = slot.has(true) && slot.has(false);
-            let mut escapes = self.facts.escapes.iter().filter(|escape| slot.contains(escape.place)).peekable();
-            let is_passed = escapes.peek().is_some();
+            let mut escapes = self.facts.escapes.iter().filter(|escape| slot.contains(escape.place));
+
             let escaped = escapes.any(|escape| !(escape.is_doubtful && slot.is_whole() && round_trip));
             // Only the start of an array is given away.
             let escaped = escaped || previous_escaped && slot.continues(&slots[index - 1]);
-            let is_argument = is_passed && !round_trip && slot.is_whole() && self.ran_out_of_registers(slot);
+            let is_argument = !round_trip && self.is_passed_by_reference(slot);
             previous_escaped = escaped && !is_argument;
             if round_trip && slot.accesses.iter().any(|access| self.is_callee_save(access)) {
                 slot.accesses.iter().for_each(|access| self.assign(access.at, self.spill(access, Payer::Entry)));
@@ -99,10 +99,15 @@ impl Analysis<'_> {
         }
     }
 
-    fn ran_out_of_registers(&self, slot: &Slot) -> bool {
-        slot.accesses
-            .iter()
-            .any(|access| access.written.intersects(self.isa.abi().last_vector_arguments) || !access.is_store)
+    /// GCC stores an argument as it would an array, which only the other arguments tell apart.
+    fn is_passed_by_reference(&self, slot: &Slot) -> bool {
+        let ran_out =
+            |access: &Access| !access.is_store || access.written.intersects(self.isa.abi().late_vector_arguments);
+        let is_scalable = slot.accesses.iter().all(|access| matches!(access.register, Register::Elements(_, None)));
+        let mut escapes = self.facts.escapes.iter().filter(|escape| slot.contains(escape.place));
+        escapes.any(|escape| {
+            if slot.is_whole() { slot.accesses.iter().any(ran_out) } else { is_scalable && escape.beside_vectors }
+        })
     }
 
     fn is_callee_save(&self, access: &Access) -> bool {

@@ -44,6 +44,8 @@ pub struct Escape {
     pub place: Place,
     /// It may only be left over in an argument register from a spill.
     pub is_doubtful: bool,
+    /// It is passed to a call whose vector arguments reach the last of their registers.
+    pub beside_vectors: bool,
 }
 
 // What can be known of one instruction.
@@ -105,6 +107,7 @@ struct Walker<'a> {
     function: &'a Function,
     abi: &'a Abi,
     values: Vec<Abstract>,
+    passes_vectors: bool,
     /// Present on the last pass, when the states are final.
     facts: Option<Facts>,
 }
@@ -112,7 +115,11 @@ struct Walker<'a> {
 impl Walker<'_> {
     fn escape(&mut self, value: Abstract, is_doubtful: bool) {
         if let (Some(facts), Abstract::Frame { place, is_spent }) = (&mut self.facts, value) {
-            facts.escapes.push(Escape { place, is_doubtful: is_doubtful || is_spent });
+            facts.escapes.push(Escape {
+                place,
+                is_doubtful: is_doubtful || is_spent,
+                beside_vectors: self.passes_vectors,
+            });
         }
     }
 
@@ -231,7 +238,14 @@ impl Walker<'_> {
         }
         let is_support = self.function.support_calls.contains(&block.exit_address);
         if matches!(block.exit, Exit::Call { .. } | Exit::SystemCall(_)) && !is_support {
+            // Registers that the block has written and not read since are the call's arguments.
+            let unread = block
+                .instructions
+                .iter()
+                .fold(VectorSet::default(), |unread, one| unread.without(one.reads) | one.writes);
+            self.passes_vectors = unread.contains(abi.last_vector_argument);
             abi.arguments.clone().for_each(|number| self.escape(state.get(Reg(number)), false));
+            self.passes_vectors = false;
         }
         if let Exit::Call { .. } = block.exit {
             let kept =
@@ -251,7 +265,7 @@ impl Facts {
         let blank = |regs| State { regs, written: VectorSet::default(), may_be_armed: false };
         let mut entry = blank(std::array::from_fn(|index| Abstract::Entry(Reg(index as u8))));
         entry.regs[abi.stack_pointer.index()] = frame(0, 0);
-        let mut walker = Walker { function, abi, values: Vec::new(), facts: None };
+        let mut walker = Walker { function, abi, values: Vec::new(), passes_vectors: false, facts: None };
         let mut states: Vec<Option<State>> = vec![None; function.blocks.len()];
         // A block that nothing leads to was reached by `longjmp` or an exception, with nothing known.
         for root in function.block_ids() {

@@ -78,7 +78,8 @@ pub struct Block {
     pub location: Location,
     /// If the block calls through a stub, the stub's instructions follow the call's.
     pub instructions: Arc<[Instruction]>,
-    pub(crate) costs: Arc<[u32]>,
+    /// The ticks of each instruction.
+    pub costs: Arc<[u32]>,
     pub ticks: u32,
     pub exit: Exit,
     /// The address of the branch or call that ends the block, before any stub.

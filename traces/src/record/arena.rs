@@ -59,7 +59,7 @@ impl Arena {
 
     #[inline]
     fn position(&self, (record, word): (Record, u32)) -> usize {
-        (record.0 - self.unlinked.0) as usize / 8 + word as usize
+        (record.0 - self.unlinked.0) as usize + 8 * word as usize
     }
 }
 
@@ -68,7 +68,7 @@ impl Index<(Record, u32)> for Arena {
 
     #[inline]
     fn index(&self, word: (Record, u32)) -> &u64 {
-        &bytemuck::cast_slice(&self.map[..])[self.position(word)]
+        bytemuck::from_bytes(&self.map[self.position(word)..][..8])
     }
 }
 
@@ -76,6 +76,6 @@ impl IndexMut<(Record, u32)> for Arena {
     #[inline]
     fn index_mut(&mut self, word: (Record, u32)) -> &mut u64 {
         let position = self.position(word);
-        &mut bytemuck::cast_slice_mut(&mut self.map[..])[position]
+        bytemuck::from_bytes_mut(&mut self.map[position..][..8])
     }
 }

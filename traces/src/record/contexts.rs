@@ -3,7 +3,7 @@
 use super::histograms::Histograms;
 use super::watch::ContextWatch;
 use super::{Frame, Limit, Record, Recorder};
-use crate::code::FunctionId;
+use crate::code::{FunctionId, Kind};
 use crate::ledger::Ledger;
 
 /// Past this many words of records, new paths to a site share its first context. The figures of sites stay exact.
@@ -15,6 +15,7 @@ const CONTEXT_WORDS: u64 = 32;
 pub(crate) struct ContextId(pub u32);
 
 impl ContextId {
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -22,6 +23,7 @@ impl ContextId {
 
 pub(crate) struct Context {
     pub function: FunctionId,
+    pub kind: Kind,
     pub parent: Option<ContextId>,
     /// `None` at the root of a thread.
     pub site: Option<usize>,
@@ -51,6 +53,11 @@ impl Recorder {
     #[inline]
     pub(crate) fn context_at(&self, depth: usize) -> ContextId {
         ContextId(self.arena[(self.stack[depth].record, Record::CONTEXT)] as u32)
+    }
+
+    #[inline]
+    pub(crate) fn context(&self, depth: usize) -> &Context {
+        &self.contexts[self.context_at(depth).index()]
     }
 
     /// Begins the running thread's stack in `function`.
@@ -120,9 +127,10 @@ impl Recorder {
         self.arena[(record, Record::ENGINE)] = engine_word;
         self.arena[(record, Record::CONTEXT)] = id.0.into();
         let tree_words = self.contexts.last().map_or(0, |last| last.tree_words) + u64::from(capacity) + CONTEXT_WORDS;
-        let watch = ContextWatch::default();
+        let (watch, kind) = (ContextWatch::default(), self.function(function).kind);
         self.contexts.push(Context {
             function,
+            kind,
             parent,
             site,
             is_selected,

@@ -33,13 +33,18 @@ impl Histograms {
 }
 
 impl Recorder {
-    #[inline]
-    pub(super) fn sample(&mut self, context: ContextId, which: u32, ticks: u64) {
-        let Some(site) = self.contexts[context.index()].site else { return };
-        let (histograms, word) = (&mut self.sites[site].histograms, Histograms::word(which, ticks));
-        match histograms.dense {
-            Some(dense) => self.arena[(dense, word)] += 1,
-            None => *histograms.sparse.entry(word).or_default() += 1,
+    #[inline(always)]
+    pub(super) fn sample(&mut self, record: Record, which: u32, ticks: u64) {
+        match (self.arena[(record, Record::HISTOGRAMS)], Histograms::word(which, ticks)) {
+            (0, word) => self.sample_rarely(record, word),
+            (dense, word) => self.arena[(Record(dense), word)] += 1,
+        }
+    }
+
+    #[cold]
+    fn sample_rarely(&mut self, record: Record, word: u32) {
+        if let Some(site) = self.contexts[self.arena[(record, Record::CONTEXT)] as usize].site {
+            *self.sites[site].histograms.sparse.entry(word).or_default() += 1;
         }
     }
 

@@ -31,6 +31,28 @@ pub enum Limit {
     ProfileSize,
 }
 
+/// What is known of a call before it runs. It is plain bits, so that compiled code can pass it as constants.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Call {
+    block: u32,
+    overhead: u32,
+    is_watched: u32,
+    is_configured: u32,
+}
+
+impl Call {
+    pub fn new(isa: &Isa, is_watched: bool, id: BlockId, block: &Block) -> Call {
+        let is_configured = is_watched && block.exit_mode() != isa.lasting(block.exit_mode());
+        Call {
+            block: id.0,
+            overhead: block.plan.for_own_call,
+            is_watched: is_watched.into(),
+            is_configured: is_configured.into(),
+        }
+    }
+}
+
 pub struct Recorder {
     /// The running thread's.
     pub stack: Stack,
@@ -107,7 +129,7 @@ impl Recorder {
     /// The function of the top frame.
     #[inline]
     pub fn current(&self) -> FunctionId {
-        self.contexts[self.context_at(self.stack.depth()).index()].function
+        self.context(self.stack.depth()).function
     }
 
     #[inline]
@@ -161,7 +183,10 @@ impl Recorder {
             self.refit_records(caller)?;
         }
         let context = self.context_for(address, callee)?;
-        self.push(cpu, block, self.contexts[context.index()].record);
+        let call = block.map_or(Call { block: Frame::INTERRUPTION as u32, ..bytemuck::Zeroable::zeroed() }, |block| {
+            self.call_from(block)
+        });
+        self.push(cpu, call, self.contexts[context.index()].record);
         Ok(())
     }
 
@@ -181,39 +206,51 @@ impl Recorder {
         })
     }
 
+    /// What a call from this block of the current function needs.
+    #[inline]
+    pub fn call_from(&self, block: BlockId) -> Call {
+        let caller = self.function(self.current());
+        Call::new(&self.isa, caller.is_watched, block, caller.block(block))
+    }
+
     /// Pushes a frame for a call whose record is known. The stack must have room.
     #[inline]
-    pub fn push(&mut self, cpu: &Cpu, block: Option<BlockId>, record: Record) {
-        let caller = &self.functions[self.current().0 as usize];
-        let (is_watched, call) = (caller.is_watched, block.map(|id| caller.block(id)));
-        let (clock, overhead, mode) =
-            (self.stack.clock, call.map_or(0, |call| call.plan.for_own_call), call.map(Block::exit_mode));
+    pub fn push(&mut self, cpu: &Cpu, call: Call, record: Record) {
+        let clock = self.stack.clock;
         self.arena[(record, Record::CALLS)] += 1;
         self.stack.push(Frame {
             record,
-            call: block.map_or(Frame::INTERRUPTION, |block| block.0.into()),
+            call: call.block.into(),
             start: clock,
             // A recursive call sets the total too, and the outer call then overwrites it, so nothing counts twice.
             inclusive_base: clock.wrapping_sub(self.arena[(record, Record::INCLUSIVE)]),
-            overhead: overhead.into(),
+            overhead: call.overhead.into(),
             stack_pointer: cpu[self.isa.abi().stack_pointer],
             has_worked: 0,
+            padding: 0,
         });
-        if let (true, Some(mode)) = (is_watched, mode) {
-            self.watch_call(cpu, mode);
+        if call.is_watched != 0 {
+            self.watch_call(cpu, call.is_configured != 0);
         }
     }
 
     /// Pops the top frame, which must not be the first.
     #[inline]
     pub fn leave(&mut self) {
+        let depth = self.stack.depth();
+        self.pop(self.function_at(depth - 1).is_watched && self.stack[depth].call != Frame::INTERRUPTION);
+    }
+
+    /// [`Recorder::leave`] for a caller that is known to be watched, or not to be.
+    #[inline]
+    pub fn pop(&mut self, is_watched: bool) {
         let (context, frame, clock) = (self.context_at(self.stack.depth()), self.stack.pop(), self.stack.clock);
         self.arena[(frame.record, Record::INCLUSIVE)] = clock.wrapping_sub(frame.inclusive_base);
-        self.sample(context, Histograms::CYCLES, clock - frame.start);
-        if self.function(self.current()).is_watched && frame.call != Frame::INTERRUPTION {
+        self.sample(frame.record, Histograms::CYCLES, clock - frame.start);
+        if is_watched {
             self.watch_return(context, &frame);
         } else {
-            self.sample(context, Histograms::OVERHEAD, frame.overhead);
+            self.sample(frame.record, Histograms::OVERHEAD, frame.overhead);
         }
     }
 
@@ -234,13 +271,13 @@ impl Recorder {
     }
 
     pub fn function_at(&self, depth: usize) -> &Function {
-        self.function(self.contexts[self.context_at(depth).index()].function)
+        self.function(self.context(depth).function)
     }
 
     /// From the top down: the entry of each frame's function, and the address of the call that it is in.
     pub fn backtrace(&self, address: u64) -> impl Iterator<Item = (u64, u64)> {
         (0..=self.stack.depth()).rev().scan(address, |address, depth| {
-            let site = self.contexts[self.context_at(depth).index()].site;
+            let site = self.context(depth).site;
             let here = std::mem::replace(address, site.map_or(0, |site| self.sites[site].address));
             Some((self.function_at(depth).entry.address, here))
         })

@@ -21,6 +21,8 @@ pub struct Frame {
     pub stack_pointer: u64,
     /// Whether the frame has done vector work since its last mode switch.
     pub has_worked: u64,
+    /// Makes the size a power of two, so that a depth is a shift away from an address.
+    pub(super) padding: u64,
 }
 
 impl Frame {

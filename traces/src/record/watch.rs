@@ -5,7 +5,7 @@ use std::ops::Range;
 use isa::{Cpu, Mode, Reg, Signal};
 
 use super::{ContextId, Frame, Histograms, Record, Recorder};
-use crate::code::{Block, BlockId, Kind};
+use crate::code::{Block, Kind};
 use crate::ledger::{Category, Event, Ledger};
 
 #[derive(Default)]
@@ -49,9 +49,26 @@ enum Errand {
 }
 
 #[derive(Default)]
+struct Pending {
+    setups: u64,
+    zt0_bytes: u64,
+    setup_ticks: u64,
+    query_ticks: u64,
+}
+
+impl Ledger {
+    fn absorb(&mut self, pending: Pending) {
+        self.events[Event::LazySaveSetups] += pending.setups;
+        self.events[Event::Zt0BytesSaved] += pending.zt0_bytes;
+        self.ticks[Category::LazySaveSetup] += pending.setup_ticks;
+        self.ticks[Category::StateQuery] += pending.query_ticks;
+    }
+}
+
+#[derive(Default)]
 pub(super) struct ContextWatch {
     /// What the next call will pay for.
-    pending: Option<Box<Ledger>>,
+    pending: Option<Pending>,
     /// The last call and its overhead, which is sampled only once the work after it has been added.
     open: Option<(ContextId, u64)>,
 }
@@ -64,17 +81,16 @@ impl Recorder {
         signal != Signal::VectorConfig || is_watched && mode == Mode::default()
     }
 
-    /// Takes note of a signal from instruction `index` of a block of the current function.
+    /// Takes note of a signal from an instruction of the current function, which took `ticks`.
     #[inline]
-    pub fn signal(&mut self, cpu: &Cpu, block: BlockId, index: usize, signal: Signal, value: u64) {
-        let ticks = || u64::from(self.function(self.current()).block(block).costs[index]);
+    pub fn signal(&mut self, cpu: &Cpu, signal: Signal, value: u64, ticks: u64) {
         match signal {
-            Signal::StreamingWrite => self.switch_mode(ticks(), value != 0),
+            Signal::StreamingWrite => self.switch_mode(ticks, value != 0),
             Signal::Tpidr2Write => self.write_tpidr2(value),
-            Signal::ZaStore if cpu[Reg::TPIDR2] != 0 => self.store_dormant_row(cpu, value, ticks()),
-            Signal::ZaLoad if !self.stack.watch.commits.is_empty() => self.load_row(value, ticks()),
-            Signal::Zt0Store if self.in_support_routine() => self.pending().events[Event::Zt0BytesSaved] += 64,
-            Signal::VectorConfig => self.configure_vectors(cpu, ticks()),
+            Signal::ZaStore if cpu[Reg::TPIDR2] != 0 => self.store_dormant_row(cpu, value, ticks),
+            Signal::ZaLoad if !self.stack.watch.commits.is_empty() => self.load_row(value, ticks),
+            Signal::Zt0Store if self.in_support_routine() => self.pending().zt0_bytes += 64,
+            Signal::VectorConfig => self.configure_vectors(cpu, ticks),
             _ => {}
         }
     }
@@ -100,13 +116,14 @@ impl Recorder {
         &mut frames[last]
     }
 
+    #[inline]
     fn in_support_routine(&self) -> bool {
-        self.function(self.current()).kind == Kind::Support
+        self.context(self.stack.depth()).kind == Kind::Support
     }
 
     /// The depth of the innermost frame that is not a support routine.
     fn user_depth(&self) -> usize {
-        (1..=self.stack.depth()).rev().find(|&depth| self.function_at(depth).kind != Kind::Support).unwrap_or(0)
+        (1..=self.stack.depth()).rev().find(|&depth| self.context(depth).kind != Kind::Support).unwrap_or(0)
     }
 
     /// Changes the ledger of the site that entered a context, unless the running code is outside the profile.
@@ -134,7 +151,7 @@ impl Recorder {
         }
     }
 
-    fn pending(&mut self) -> &mut Ledger {
+    fn pending(&mut self) -> &mut Pending {
         let context = self.context_at(self.user_depth());
         self.contexts[context.index()].watch.pending.get_or_insert_default()
     }
@@ -180,7 +197,7 @@ impl Recorder {
         }
         self.stack.watch.owner = Some(self.activation(self.user_depth()));
         self.stack.watch.errand = in_support_routine.then_some(Errand::Arming);
-        self.pending().events[Event::LazySaveSetups] += 1;
+        self.pending().setups += 1;
     }
 
     fn store_dormant_row(&mut self, cpu: &Cpu, address: u64, ticks: u64) {
@@ -261,11 +278,11 @@ impl Recorder {
         }
     }
 
-    /// A watched function has just made the call on top of the stack, from a block that ended in `mode`.
+    /// A watched function has just made the call on top of the stack. `is_configured` says that it has set `vl` since its last call.
     #[inline]
-    pub(super) fn watch_call(&mut self, cpu: &Cpu, mode: Mode) {
+    pub(super) fn watch_call(&mut self, cpu: &Cpu, is_configured: bool) {
         let depth = self.stack.depth();
-        if self.function_at(depth).kind != Kind::Ordinary {
+        if self.context(depth).kind != Kind::Ordinary {
             return;
         }
         let (caller, callee) = (self.context_at(depth - 1), self.context_at(depth));
@@ -273,7 +290,7 @@ impl Recorder {
         self.stack[depth].overhead +=
             std::mem::take(&mut self.arena[(self.stack[depth - 1].record, Record::FOR_NEXT_CALL)]);
         self.settle_pending(caller, callee);
-        let is_configured = mode != self.isa.lasting(mode);
+
         let watch = self.frame_watch(depth - 1);
         if let Some((_, call)) = &mut watch.switch {
             call.get_or_insert(callee);
@@ -286,15 +303,14 @@ impl Recorder {
     /// The call into `callee` has returned to a watched function.
     #[inline]
     pub(super) fn watch_return(&mut self, callee: ContextId, frame: &Frame) {
-        let (caller, kind) =
-            (self.context_at(self.stack.depth()), self.function(self.contexts[callee.index()].function).kind);
+        let (caller, kind) = (self.context_at(self.stack.depth()), self.contexts[callee.index()].kind);
         if kind == Kind::Ordinary {
             // A recursive call may have left a sample of its own open.
             self.close_sample(caller);
             self.contexts[caller.index()].watch.open = Some((callee, frame.overhead));
             return;
         }
-        self.sample(callee, Histograms::OVERHEAD, frame.overhead);
+        self.sample(frame.record, Histograms::OVERHEAD, frame.overhead);
         if kind == Kind::Support && !self.in_support_routine() {
             self.charge_support_routine(caller, self.stack.clock - frame.start);
         }
@@ -313,15 +329,17 @@ impl Recorder {
             self.charge(payer, |ledger| ledger.ticks[category] += ticks);
         } else {
             self.arena[(self.stack.top().record, Record::FOR_NEXT_CALL)] += ticks;
-            self.pending().ticks[category] += ticks;
+            let pending = self.pending();
+            *if category == Category::StateQuery { &mut pending.query_ticks } else { &mut pending.setup_ticks } +=
+                ticks;
         }
     }
 
     #[inline]
     fn settle_pending(&mut self, context: ContextId, payer: ContextId) {
         let (site, context) = (self.contexts[payer.index()].site, &mut self.contexts[context.index()]);
-        if let Some(pending) = context.watch.pending.as_deref_mut().filter(|_| context.is_selected) {
-            site.map_or(&mut self.unattributed, |site| &mut self.sites[site].ledger).add(&std::mem::take(pending));
+        if let Some(pending) = context.watch.pending.take().filter(|_| context.is_selected) {
+            site.map_or(&mut self.unattributed, |site| &mut self.sites[site].ledger).absorb(pending);
         }
     }
 
@@ -330,7 +348,7 @@ impl Recorder {
         let context = &mut self.contexts[context.index()];
         if let Some((call, overhead)) = context.watch.open.take() {
             let after = std::mem::take(&mut self.arena[(context.record, Record::FOR_LAST_CALL)]);
-            self.sample(call, Histograms::OVERHEAD, overhead + after);
+            self.sample(self.contexts[call.index()].record, Histograms::OVERHEAD, overhead + after);
         }
     }
 

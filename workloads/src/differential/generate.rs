@@ -31,8 +31,8 @@ fn is_testable(isa: &Isa, word: u32) -> bool {
     matches!(lifted.flow, Flow::Next | Flow::Redispatch)
         && !is_left_out
         && is_known_csr
+        && !forms::is_unpredictable(isa, word)
         && !text.contains("mop4")
-        && !text.contains("unpredictable")
         && !lifted.registers_written().chain(lifted.registers_read()).any(|reg| reg == link)
 }
 
@@ -160,14 +160,21 @@ fn a64_predicate(random: &mut Rng, length: usize) -> Vec<u8> {
 fn riscv_controls(target: Target, trial: &mut Trial, random: &mut Rng) -> Instruction {
     let Header { word, registers, .. } = &mut trial.header;
     let lifted = accepted(random, |random| {
-        registers[VTYPE] = random.u64(..4) << 6 | random.u64(..4) << 3 | random.u64(..8);
+        // QEMU also takes fractions too small for ELEN, which the specification leaves open. LMUL 4 is reserved.
+        let (sew_log2, lmul) = (random.u64(..4), random.u64(..8));
+        registers[VTYPE] =
+            random.u64(..4) << 6 | sew_log2 << 3 | if lmul > 4 && lmul < 5 + sew_log2 { 0 } else { lmul };
         target.isa().lift_word(0, *word, isa::riscv::mode_of(registers[VTYPE]))
     });
     let (lmul_log2, sew_log2) = ((registers[VTYPE] as i32) << 29 >> 29, registers[VTYPE] >> 3 & 7);
     let vlmax = (target.lengths.vector as u64) << (lmul_log2 + 4) >> (sew_log2 + 4);
     registers[VL] =
         [0, vlmax, vlmax, vlmax, random.u64(..=vlmax), random.u64(..=vlmax), random.u64(..=vlmax)][random.usize(..7)];
-    registers[VSTART] = if lifted.class.is_vector() && random.u8(..12) == 0 { random.u64(..vlmax.max(1)) } else { 0 };
+    registers[VSTART] = if lifted.class.is_vector() && random.u8(..12) == 0 {
+        random.u64(..vlmax.clamp(1, target.lengths.vector as u64 / 8))
+    } else {
+        0
+    };
     let frm = [0, 0, random.u64(..5), random.u64(..5), random.u64(..8)][random.usize(..5)];
     registers[FCSR] = frm << 5 | [0, 1, random.u64(..32)][random.usize(..3)];
     registers[VCSR] = random.u64(..8);
@@ -195,15 +202,11 @@ fn aim_at_memory(target: Target, trial: &mut Trial, lifted: &Instruction, text: 
     } else {
         MEMORY_MIDDLE - random.u64(..1024)
     };
-    let address = if lifted.class == Class::Atomic
-        || text.starts_with("lda")
-        || text.starts_with("stl")
-        || text.starts_with("ldl")
-    {
-        address & !15
-    } else {
-        address
-    };
+    // QEMU aborts on a ZA element or a fault-only-first load that straddles pages.
+    let is_ordered =
+        lifted.class == Class::Atomic || ["lda", "stl", "ldl"].iter().any(|prefix| text.starts_with(prefix));
+    let address = if text.contains("ff.v") { MEMORY_MIDDLE + address % 512 } else { address };
+    let address = if is_ordered || text.contains("{za") { address & !15 } else { address };
     let field = |low: u32| (word >> low & 31) as usize;
     let mut fill_lanes = |trial: &mut Trial, registers: std::ops::Range<usize>, size: Size, start: u64| {
         for lane in trial.data[registers.start * length..registers.end.min(32) * length].chunks_mut(size.bytes()) {

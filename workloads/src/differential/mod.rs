@@ -7,7 +7,7 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::hash::Hasher;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -68,7 +68,7 @@ pub fn run(sim: &Path, arch: Arch, trials: usize, seed: u64, only: &str) -> Resu
             {
                 if let Some(difference) = ours.difference(theirs, before, target) {
                     let text = target.isa().disassemble(0, before.instruction(arch));
-                    differences.push(match known::explanation(target, before, &text, &ours, theirs) {
+                    differences.push(match known::explanation(target, before, &ours, theirs) {
                         Some(reason) => (format!("explained: {reason}"), text),
                         None => (
                             text.split(' ').next().unwrap_or_default().into(),
@@ -98,47 +98,54 @@ pub fn run(sim: &Path, arch: Arch, trials: usize, seed: u64, only: &str) -> Resu
     Ok(())
 }
 
-/// The trials that the tests replay: those on which QEMU is not known to differ.
-fn samples(arch: Arch) -> Result<Vec<(Target, Vec<Trial>)>> {
+fn samples(arch: Arch) -> Result<[(Target, Vec<Trial>); 3]> {
     let generator = Generator::new(arch, forms::find(arch))?;
-    let sample = |target: Target| {
-        let mut trials = generator.trials(target, 0, RECORDED_TRIALS);
-        trials.retain(|trial| {
-            known::doubt(target, trial, &target.isa().disassemble(0, trial.instruction(arch))).is_none()
-        });
-        (target, trials)
-    };
-    Ok(targets(arch).map(sample).into())
+    Ok(targets(arch).map(|target| (target, generator.trials(target, 0, RECORDED_TRIALS))))
 }
 
-fn digest_line(target: Target, results: &[Trial]) -> String {
+fn digests_path(arch: Arch) -> PathBuf {
+    folder("prebuilt").join(format!("trials.{arch}.digests"))
+}
+
+/// The target, a digest of the results, and the numbers of the trials that it leaves out.
+fn digest_line(target: Target, results: &[Trial], left_out: &[usize]) -> String {
     let mut hasher = rustc_hash::FxHasher::default();
-    results.iter().for_each(|result| hasher.write(&result.comparable()));
-    format!("{target} {} {:016x}\n", results.len(), hasher.finish())
+    (0..results.len())
+        .filter(|index| !left_out.contains(index))
+        .for_each(|index| hasher.write(&results[index].comparable()));
+    format!("{target} {:016x}{}", hasher.finish(), left_out.iter().map(|index| format!(" {index}")).collect::<String>())
 }
 
-pub fn record() -> Result<()> {
+/// The digests are of QEMU's results. sim only shows on which trials QEMU has a known reason to differ.
+pub fn record(sim: &Path) -> Result<()> {
     for arch in [Arch::A64, Arch::Rv] {
-        let lines =
-            samples(arch)?.into_iter().map(|(target, trials)| Ok(digest_line(target, &under_qemu(target, &trials)?)));
-        std::fs::write(folder("prebuilt").join(format!("trials.{arch}.digests")), lines.collect::<Result<String>>()?)?;
+        let mut lines = String::new();
+        for (target, trials) in samples(arch)? {
+            let (theirs, ours) = (under_qemu(target, &trials)?, under_sim(sim, target, "interpret", "best", &trials)?);
+            let differs = |&index: &usize| ours[index].comparable() != theirs[index].comparable();
+            let is_known =
+                |&index: &usize| known::explanation(target, &trials[index], &ours[index], &theirs[index]).is_some();
+            let left_out: Vec<usize> = (0..trials.len()).filter(differs).filter(is_known).collect();
+            lines += &(digest_line(target, &theirs, &left_out) + "\n");
+        }
+        std::fs::write(digests_path(arch), lines)?;
     }
     Ok(())
 }
 
 /// Holds both tiers against the digests that `record` took from QEMU.
 pub fn replay(sim: &Path, arch: Arch) -> Result<()> {
-    let (recorded, samples) =
-        (std::fs::read_to_string(folder("prebuilt").join(format!("trials.{arch}.digests")))?, samples(arch)?);
-    for (engine, host_simd) in variants(0) {
-        let lines = samples
-            .iter()
-            .map(|(target, trials)| Ok(digest_line(*target, &under_sim(sim, *target, engine, host_simd, trials)?)));
-        let found = lines.collect::<Result<String>>()?;
-        ensure!(
-            found == recorded,
-            "--engine {engine} gives\n{found}and QEMU gave\n{recorded}`workloads differential` shows why"
-        );
+    let recorded = std::fs::read_to_string(digests_path(arch))?;
+    ensure!(recorded.lines().count() == 3, "there should be a digest for each target");
+    for ((target, trials), line) in samples(arch)?.iter().zip(recorded.lines()) {
+        let left_out = line.split(' ').skip(2).map(str::parse).collect::<Result<Vec<usize>, _>>()?;
+        for (engine, host_simd) in variants(0) {
+            let found = digest_line(*target, &under_sim(sim, *target, engine, host_simd, trials)?, &left_out);
+            ensure!(
+                found == line,
+                "--engine {engine} differs from QEMU on {target}; `workloads differential` shows how"
+            );
+        }
     }
     Ok(())
 }

@@ -30,11 +30,18 @@ impl Lifter<'_> {
         let plain = |address, is_store| self.move_registers(registers, address, size, signed, is_store);
         match (root, target) {
             ("ldr", Label(address)) => plain(self.constant(address), false),
-            ("ldr" | "ldur" | "ldtr" | "ldp" | "ldnp" | "ldar" | "ldlar" | "ldapr" | "ldapur", Mem(address)) => {
+            ("ldr" | "ldur" | "ldtr" | "ldp" | "ldnp", Mem(address)) => {
                 self.access(address, 0, |address| plain(address, false));
             }
-            ("str" | "stur" | "sttr" | "stp" | "stnp" | "stlr" | "stllr" | "stlur", Mem(address)) => {
+            ("str" | "stur" | "sttr" | "stp" | "stnp", Mem(address)) => {
                 self.access(address, 0, |address| plain(address, true));
+            }
+            ("ldar" | "ldlar" | "ldapr" | "ldapur" | "stlr" | "stllr" | "stlur", Mem(address)) => {
+                let &[X(t)] = registers else { return None };
+                self.access(address, 0, |address| {
+                    self.require_single_copy(address, size.unwrap_or(t.size).bytes());
+                    plain(address, root.starts_with("st"));
+                });
             }
             (_, Mem(address)) => {
                 let registers = registers.iter().map(|operand| if let X(gpr) = *operand { Some(gpr) } else { None });
@@ -43,6 +50,11 @@ impl Lifter<'_> {
             _ => return None,
         }
         Some(())
+    }
+
+    /// An ordered or atomic access may be misaligned only within 16 bytes, as on every chip with SME.
+    fn require_single_copy(&self, address: Value, bytes: usize) {
+        self.trap_if(self.compare(self.and(address, 15), Relation::Above, 16 - bytes as u64), Illegal::Misaligned);
     }
 
     fn move_registers(&self, registers: &[Operand], address: Value, size: Option<Size>, signed: bool, is_store: bool) {
@@ -82,7 +94,7 @@ impl Lifter<'_> {
         let (address, size) = (self.x(address.base), size.unwrap_or(registers.last()?.size));
         let count = if root.ends_with("xp") || root.starts_with("casp") { 2 } else { 1 };
         self.class(Class::Atomic);
-        self.trap_if(self.and(address, count * size.bytes() as u64 - 1), Illegal::Misaligned);
+        self.require_single_copy(address, count as usize * size.bytes());
         let addresses: Vec<Value> = (0..count).map(|index| self.add(address, index * size.bytes() as u64)).collect();
         let old: Vec<Value> = addresses.iter().map(|&address| self.load(size, address)).collect();
         let store_if = |condition: Value, new: &[Gpr]| {

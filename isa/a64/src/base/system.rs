@@ -85,6 +85,8 @@ impl Lifter<'_> {
             | ("dcps1" | "dcps2" | "dcps3" | "drps" | "eret" | "eretaa" | "eretab", _) => {
                 return Err(Illegal::Privileged.into());
             }
+            // The rest of the system space is for the kernel, or for later extensions that trap in its absence.
+            _ if self.word >> 22 == 0b11_0101_0100 => return Err(Illegal::Privileged.into()),
             _ => return Err(unimplemented(Group::Control)),
         }
         Ok(())

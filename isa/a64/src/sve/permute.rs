@@ -1,6 +1,6 @@
 //! Moving elements within and between Z registers.
 
-use isa_core::{Class, Loc, Size, Value};
+use isa_core::{CHUNK, Class, Kernel, Loc, Size, Value};
 use isa_lanes::{IntOp, Lanes};
 
 use crate::lifter::Lifter;
@@ -106,14 +106,20 @@ impl Lifter<'_> {
     }
 
     fn splice(&self, lanes: Lanes, d: Vector, n: Vector, m: Vector) {
-        let (n, m, joined, vl) = (self.z(n), self.z(m), self.scratch(2 * self.vl), self.vl);
-        self.run(move |cpu| {
-            let (first, end) =
-                lanes.first_active(cpu).zip(lanes.last_active(cpu)).map_or((0, 0), |(first, last)| (first, last + 1));
-            let taken = (end - first) * lanes.size.bytes();
-            cpu.vectors.copy(joined, lanes.element(n, first), taken);
-            cpu.vectors.copy(joined + taken, m, vl);
-        });
+        let (n, m, joined, vl) = (self.z(n), self.z(m), self.scratch(2 * self.vl + CHUNK), self.vl);
+        let splice = Kernel::vectorized(
+            #[inline(always)]
+            move |cpu, _, _| {
+                let (first, end) = lanes
+                    .first_active(cpu)
+                    .zip(lanes.last_active(cpu))
+                    .map_or((0, 0), |(first, last)| (first, last + 1));
+                let taken = (end - first) * lanes.size.bytes();
+                cpu.vectors.copy_chunks(joined, lanes.element(n, first), vl);
+                cpu.vectors.copy_chunks(joined + taken, m, vl);
+            },
+        );
+        self.call(splice, 0, 0);
         self.copy(self.z_out(d), joined, vl);
     }
 

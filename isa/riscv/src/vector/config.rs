@@ -37,6 +37,10 @@ pub fn mode_of(vtype: u64) -> Mode {
     Mode(KNOWN | if Vtype::decode(vtype).is_some() { vtype as u16 } else { ILLEGAL })
 }
 
+pub fn without_vtype(mode: Mode) -> Mode {
+    Mode(mode.0 & NONZERO_VSTART)
+}
+
 pub fn mode(cpu: &Cpu) -> Mode {
     Mode(mode_of(cpu[Reg::VTYPE]).0 | if cpu[Reg::VSTART] == 0 { 0 } else { NONZERO_VSTART })
 }

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
-use traces::{Frame, Histograms, Location, Record};
+use traces::{Call, Frame, Histograms, Location, Record};
 
 use super::blocks::word;
 use super::emit::{Cache, Emitter, arguments, control, place};
@@ -44,7 +44,9 @@ impl Emitter<'_, '_> {
         let is_too_deep = self.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, frame, limit);
         self.leave_if(is_too_deep, interpreter);
         if self.job.is_watched {
-            self.call(helpers::push as *const () as usize, &[self.core, self.frame, clock, block, record]);
+            let call = Call::new(&self.job.isa, true, self.block, &self.job.blocks[self.block.index()]);
+            let [low, high] = bytemuck::cast::<Call, [u64; 2]>(call).map(|word| self.constant(word));
+            self.call(helpers::push as *const () as usize, &[self.core, self.frame, clock, record, low, high]);
         } else {
             self.push_frame(record, block, clock);
         }

@@ -11,9 +11,9 @@ pub extern "C" fn float(core: &mut Core, float: &Float, a: u64, b: u64, c: u64) 
 }
 
 /// Returns the clock.
-pub extern "C" fn signal(core: &mut Core, frame: u64, clock: u64, place: u64, signal: &Signal, value: u64) -> u64 {
+pub extern "C" fn signal(core: &mut Core, frame: u64, clock: u64, ticks: u64, signal: &Signal, value: u64) -> u64 {
     core.recorder.stack.resume(frame, clock);
-    core.recorder.signal(&core.cpu, BlockId(place as u32), (place >> 32) as usize, *signal, value);
+    core.recorder.signal(&core.cpu, *signal, value, ticks);
     core.recorder.stack.clock
 }
 
@@ -24,15 +24,16 @@ pub extern "C" fn link(core: &mut Core, frame: u64, clock: u64, block: u64, key:
     record.filter(|&record| core.recorder.engine_word(record) != 0).map_or(0, |record| record.0)
 }
 
-pub extern "C" fn push(core: &mut Core, frame: u64, clock: u64, block: u64, record: u64) -> u64 {
+/// The last two arguments are the words of a [`traces::Call`].
+pub extern "C" fn push(core: &mut Core, frame: u64, clock: u64, record: u64, low: u64, high: u64) -> u64 {
     core.recorder.stack.resume(frame, clock);
-    core.recorder.push(&core.cpu, Some(BlockId(block as u32)), traces::Record(record));
+    core.recorder.push(&core.cpu, bytemuck::cast([low, high]), traces::Record(record));
     0
 }
 
 pub extern "C" fn leave(core: &mut Core, frame: u64, clock: u64) -> u64 {
     core.recorder.stack.resume(frame, clock);
-    core.recorder.leave();
+    core.recorder.pop(true);
     0
 }
 

@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
 use isa::{BinaryOp, Condition, Instruction, Op, Reg, Relation, Size, UnaryOp};
 use traces::{Recorder, TICKS_PER_CYCLE};
 
-use super::emit::{Emitter, control, place, vector_offset};
+use super::emit::{Emitter, control, vector_offset};
 use super::helpers;
 use super::plan::Check;
 
@@ -112,11 +112,11 @@ impl Emitter<'_, '_> {
                 ) =>
             {
                 self.write_back_but_flags();
-                let (place, signal) = (
-                    self.constant(place(self.block, self.index as u32)),
+                let (ticks, signal) = (
+                    self.constant(self.job.blocks[self.block.index()].costs[self.index].into()),
                     self.constant(std::ptr::from_ref(signal) as u64),
                 );
-                let inputs = [self.core, self.frame, self.clock(), place, signal, get(value)];
+                let inputs = [self.core, self.frame, self.clock(), ticks, signal, get(value)];
                 let clock = self.call(helpers::signal as *const () as usize, &inputs);
                 self.builder.def_var(self.clock, clock);
             }

@@ -1,0 +1,54 @@
+//! Tests of the `sim` command, on the prebuilt programs. They need no cross compiler and no QEMU.
+
+mod bad_input;
+mod events;
+mod instructions;
+mod mishaps;
+
+use std::path::Path;
+use std::process::Command;
+
+use reports::Report;
+use workloads::prebuilt;
+use workloads::tools::Arch;
+
+const SIM: &str = env!("CARGO_BIN_EXE_sim");
+const BOTH: [Arch; 2] = [Arch::A64, Arch::Rv];
+
+struct Run {
+    status: i32,
+    stdout: String,
+    stderr: String,
+    json: Option<Vec<u8>>,
+}
+
+impl Run {
+    fn of(program: &Path, arguments: &[&str]) -> Run {
+        let scratch = tempfile::tempdir().unwrap();
+        let json = scratch.path().join("report.json");
+        let output =
+            Command::new(SIM).args(["run", "--json"]).arg(&json).arg(program).args(arguments).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Run {
+            status: output.status.code().expect("sim itself must not be killed"),
+            stdout,
+            stderr,
+            json: std::fs::read(json).ok(),
+        }
+    }
+
+    fn guest(name: &str, arch: Arch, arguments: &[&str]) -> Run {
+        Run::of(&prebuilt::path(name, arch), arguments)
+    }
+
+    fn report(&self) -> Report {
+        serde_json::from_slice(self.json.as_ref().expect(&self.stderr)).unwrap()
+    }
+
+    /// Each is written as `workloads crosscheck` takes it.
+    #[track_caller]
+    fn expect(&self, expectations: &[&str]) {
+        let report = self.report();
+        expectations.iter().for_each(|expectation| workloads::crosscheck::check(&report, expectation).unwrap());
+    }
+}

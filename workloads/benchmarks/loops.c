@@ -1,0 +1,38 @@
+// compilers: a64-clang rv-clang
+// flags: -fno-math-errno -fno-trapping-math
+// bench: vector single doubles halves integers clamp widen dot convert gather interleave sum
+// Loops that the compiler vectorises, for SVE or RVV.
+#include "bench.h"
+
+KERNEL single(void) { EACH(k, N) data.f[0][k] = data.f[0][k] * 0.5f + data.f[1][k] * data.f[2][k]; }
+KERNEL doubles(void) { EACH(k, N) data.d[0][k] = data.d[0][k] * 0.5 + data.d[1][k] / data.d[2][k]; }
+KERNEL halves(void) { EACH(k, N) data.h[0][k] = data.h[0][k] * (_Float16)0.5 + data.h[1][k]; }
+KERNEL integers(void) { EACH(k, N) data.i[0][k] = (uint32_t)data.i[0][k] * 3 + (data.i[1][k] >> 2 ^ data.i[2][k]); }
+KERNEL clamp(void) { EACH(k, N) if (data.f[1][k] > data.f[2][k]) data.f[0][k] = data.f[1][k] - data.f[0][k]; }
+KERNEL widen(void) { EACH(k, N) data.b[0][k] = (data.b[0][k] * 77 + data.b[1][k] * 150 + 128) >> 8; }
+KERNEL convert(void) { EACH(k, N) data.i[0][k] = (int)(data.f[1][k] * (float)data.s[0][k]); }
+
+KERNEL dot(void) {
+  uint32_t sum = 0;
+  EACH(k, N) sum += data.b[1][k] * data.b[2][k];
+  data.i[0][0] += sum;
+}
+
+KERNEL gather(void) {
+#pragma clang loop vectorize(assume_safety) vectorize_width(4, scalable)
+  EACH(k, N) data.f[0][k] += data.f[1][data.i[1][k] & (N - 1)];
+}
+
+KERNEL interleave(void) {
+  EACH(k, N / 2) data.s[0][2 * k] += data.s[1][2 * k + 1], data.s[0][2 * k + 1] -= data.s[1][2 * k];
+}
+
+KERNEL sum(void) {
+#pragma clang fp reassociate(on)
+  float total = 0;
+  EACH(k, N) total += data.f[1][k] * data.f[2][k];
+  data.f[0][0] = total;
+}
+
+KERNELS(RUN(single, 10000), RUN(doubles, 6000), RUN(halves, 6000), RUN(integers, 40000), RUN(clamp, 10000), RUN(widen, 40000),
+        RUN(dot, 60000), RUN(convert, 8000), RUN(gather, 6000), RUN(interleave, 20000), RUN(sum, 16000))

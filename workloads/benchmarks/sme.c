@@ -1,0 +1,53 @@
+// compilers: a64-clang
+// bench: matrix single doubles halves bfloats bytes shorts edges
+// bench: vector groups
+// bench: transitions switches commits
+#include "bench.h"
+#include <arm_sme.h>
+
+#define STREAMING __arm_new("za") __arm_locally_streaming KERNEL
+#define ALL svptrue_b8()
+#define KEEP_ZA() EACH(row, svcntb()) if ((row + 1) * svcntb() <= sizeof data.i[0]) svstr_za(row, data.i[0] + row * svcntw())
+
+// Four tiles, from two vectors of each operand.
+#define PRODUCT(name, type, source, product, active)                                \
+  STREAMING name(void) {                                                            \
+    const type *a = (const type *)source[1], *b = (const type *)source[2];          \
+    const int step = svcntb() / sizeof(type);                                       \
+    for (int k = 0; k < N; k += 2 * step) {                                         \
+      product(0, active, ALL, svld1(ALL, a + k), svld1(ALL, b + k));                \
+      product(1, active, ALL, svld1(ALL, a + k), svld1(ALL, b + k + step));         \
+      product(2, active, ALL, svld1(ALL, a + k + step), svld1(ALL, b + k));         \
+      product(3, active, ALL, svld1(ALL, a + k + step), svld1(ALL, b + k + step));  \
+    }                                                                               \
+    KEEP_ZA();                                                                      \
+  }
+PRODUCT(single, float, data.f, svmopa_za32_m, ALL)
+PRODUCT(doubles, double, data.d, svmopa_za64_m, ALL)
+PRODUCT(halves, float16_t, data.h, svmopa_za32_m, ALL)
+PRODUCT(bfloats, bfloat16_t, data.h, svmopa_za32_m, ALL)
+PRODUCT(bytes, int8_t, data.b, svmopa_za32_m, ALL)
+PRODUCT(shorts, int16_t, data.s, svmopa_za64_m, ALL)
+PRODUCT(edges, float, data.f, svmopa_za32_m, svwhilelt_b32(1, (int)svcntw()))
+
+STREAMING groups(void) {
+  for (int k = 0; k < N; k += 4 * svcntw())
+    svmla_za32_vg1x4(k / 64, svld1_x4(svptrue_c32(), data.f[1] + k), svld1_x4(svptrue_c32(), data.f[2] + k));
+  KEEP_ZA();
+}
+
+__attribute__((noinline)) static int offset(int k) { return data.b[0][k]; }
+STREAMING switches(void) {
+  svint32_t sum = svld1(ALL, data.i[1]);
+  EACH(k, N) sum = svadd_x(ALL, sum, svld1(ALL, data.i[2] + offset(k)));
+  svst1(ALL, data.i[1], sum);
+}
+
+STREAMING borrow(void) { svldr_za(data.b[0][0], data.b[1]), svstr_za(data.b[0][0], data.b[2]); }
+STREAMING commits(void) {
+  EACH(k, 256) svldr_za(k, data.b[0] + k), borrow();
+  KEEP_ZA();
+}
+
+KERNELS(RUN(single, 3000), RUN(doubles, 5000), RUN(halves, 1000), RUN(bfloats, 600), RUN(bytes, 20000), RUN(shorts, 30000),
+        RUN(edges, 3000), RUN(groups, 30000), RUN(switches, 800), RUN(commits, 1000))
