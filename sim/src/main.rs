@@ -15,6 +15,10 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use output::{ProgressLine, ReportFile};
 
+/// Lifting allocates a great deal, and is most of a short run.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Tells what each call costs in AArch64 SME and RISC-V Vector programs
 #[derive(Parser)]
 #[command(name = "sim", version)]

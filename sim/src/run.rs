@@ -123,9 +123,12 @@ fn report(program: &Path, options: &Options, mut process: Process, ending: Endin
         Ending::Stopped { kind, reason, exit_status } => (exit_status, Some(stop(&process.engine, kind, reason))),
     };
     process.end_threads();
-    let Process { engine: Engine { core, model, program: names, .. }, refused, .. } = process;
+    let Process { engine: Engine { mut core, model, program: names, .. }, refused, .. } = process;
     let lengths = model.lengths().into_iter().map(|(name, bits)| (name.to_owned(), bits)).collect();
     let (program, only) = (file_name(program), options.only.clone());
     let run = Run { program, cpu: model.name, lengths, only, exit_status, stop, refused_system_calls: refused };
-    Report::new(run, &core.recorder.into_profile(), &names)
+    let report = Report::new(run, &core.recorder.settle(), &names);
+    // Freeing all the lifted code takes as long as a small run, and nobody need wait for it.
+    std::thread::spawn(move || drop(core));
+    report
 }

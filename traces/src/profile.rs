@@ -75,7 +75,8 @@ impl Recorder {
         }
     }
 
-    pub fn into_profile(mut self) -> Profile {
+    /// Call it once, when every thread has ended.
+    pub fn settle(&mut self) -> Profile {
         self.close_watches();
         let sites = self.sites.iter().map(|site| CallSite {
             caller: site.caller,

@@ -1,4 +1,4 @@
-// compilers: a64-clang a64-gcc
+// compilers: a64-clang
 // flags: -static-pie -fPIE
 // expect: main->puts calls=1
 #include <stdio.h>

@@ -58,7 +58,18 @@ pub fn is_unpredictable(word: u32) -> bool {
 
 pub fn disassemble(word: u32, address: u64) -> String {
     match arm::decode_word(word) {
-        Ok(instruction) => instruction.at(address).to_string().replace('\t', " "),
+        Ok(instruction) => {
+            // LLVM has no other names for x29 and x30.
+            let mut tokens: Vec<arm::Token> = Vec::new();
+            let _ = instruction.at(address).write_tokens(&mut tokens);
+            let respelled = tokens.iter().map(|token| match token.text.as_str() {
+                "\t" => " ",
+                "fp" => "x29",
+                "lr" => "x30",
+                text => text,
+            });
+            respelled.collect()
+        }
         Err(_) => format!(".inst {word:#010x}"),
     }
 }

@@ -21,22 +21,7 @@ const LATER_EXTENSIONS: &[(&str, &[&str])] = &[
     ("FEAT_F32MM or FEAT_F64MM", &["fmmla", "ld1ro"]),
     ("FEAT_SME_TMOP", &["ftmop", "bftmop", "stmop", "sutmop", "ustmop", "utmop"]),
     ("FEAT_SVE2p2", &["expand", "firstp", "lastp"]),
-    ("FEAT_SVE_BFSCALE", &["bfscale"]),
-    ("FEAT_SVE2p3", &["scvtflt", "ucvtflt", "addqp", "addsubp", "luti6"]),
-    (
-        "FEAT_PAuth_LR",
-        &[
-            "autiasppc",
-            "autibsppc",
-            "paciasppc",
-            "pacibsppc",
-            "pacnb",
-            "pacia171615",
-            "pacib171615",
-            "autia171615",
-            "autib171615",
-        ],
-    ),
+    ("FEAT_SVE2p3", &["addqp", "addsubp", "luti6"]),
     ("FEAT_LS64", &["ld64b", "st64b"]),
     ("FEAT_LSE128", &["ldclrp", "ldsetp", "swpp"]),
     ("FEAT_THE", &["rcw"]),
@@ -49,6 +34,9 @@ fn later_form(decoded: &Decoded) -> Option<&'static str> {
     let is_float = name.starts_with('f') || name.starts_with("bf");
     Some(match (decoded.group, name, operands) {
         (Group::Integer, "abs" | "cnt" | "ctz" | "smax" | "smin" | "umax" | "umin", _) => "FEAT_CSSC",
+        (Group::Integer, ..) if name.ends_with("ppc") || name.ends_with("ppcr") || name.ends_with("171615") => {
+            "FEAT_PAuth_LR"
+        }
         (Group::Integer, "subp" | "subps", _) => "FEAT_MTE",
         (Group::Memory, "ldapur" | "stlur", [V(_), ..]) => "FEAT_LRCPC3",
         (Group::Memory, "ldapr" | "stlr", [_, Mem(address)]) if address.writeback != Writeback::None => "FEAT_LRCPC3",
@@ -57,6 +45,8 @@ fn later_form(decoded: &Decoded) -> Option<&'static str> {
         }
         (Group::AdvSimd | Group::Sve | Group::Sme, ..) if is_float && has(Size::B) => "FEAT_FP8",
         (Group::AdvSimd | Group::Sme, "fscale", _) => "FEAT_FP8",
+        (_, "bfscale", _) => "FEAT_SVE_BFSCALE",
+        (_, "scvtflt" | "ucvtflt", _) => "FEAT_SVE2p3",
         (Group::AdvSimd, "fdot", _) => "FEAT_F16F32DOT",
         (Group::Sve, "subp" | "sabal" | "uabal", _) => "FEAT_SVE2p3",
         (Group::AdvSimd, "bcax" | "eor3" | "xar", _) => "FEAT_SHA3",
@@ -79,17 +69,21 @@ fn later_form(decoded: &Decoded) -> Option<&'static str> {
 }
 
 pub fn require_implemented(decoded: &Decoded) -> Result<(), Fault> {
-    let matches = |prefixes: &[&str]| prefixes.iter().any(|prefix| decoded.mnemonic.starts_with(prefix));
-    let by_name = LATER_EXTENSIONS.iter().find(|(_, prefixes)| matches(prefixes)).map(|(extension, _)| *extension);
-    by_name.or_else(|| later_form(decoded)).map_or(Ok(()), |extension| Err(Fault::Unimplemented { extension }))
+    later_form(decoded).map_or(Ok(()), |extension| Err(Fault::Unimplemented { extension }))
 }
 
-pub fn unimplemented(group: Group) -> Fault {
-    let extension = match group {
-        Group::Sve => "an SVE extension after SVE2.1",
-        Group::Sme => "an SME extension after SME2.1",
-        _ => "an extension after Armv8.6",
-    };
+/// For an instruction that no family took.
+pub fn unimplemented(group: Group, mnemonic: &str) -> Fault {
+    let by_name =
+        LATER_EXTENSIONS.iter().find(|(_, prefixes)| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix)));
+    let extension = by_name.map_or(
+        match group {
+            Group::Sve => "an SVE extension after SVE2.1",
+            Group::Sme => "an SME extension after SME2.1",
+            _ => "an extension after Armv8.6",
+        },
+        |(extension, _)| extension,
+    );
     Fault::Unimplemented { extension }
 }
 

@@ -75,7 +75,7 @@ impl Lifter<'_> {
             Group::Sve => self.keeping_saturation_flag(name, || self.sve(name, operands)),
             Group::Sme => self.keeping_saturation_flag(name, || self.sme(name, operands)),
         };
-        lifted.ok_or(features::unimplemented(decoded.group))
+        lifted.ok_or_else(|| features::unimplemented(decoded.group, name))
     }
 
     /// Unlike AdvSIMD, SVE and SME saturate without setting FPSR.QC.

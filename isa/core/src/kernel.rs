@@ -184,8 +184,15 @@ pub struct Shape {
     pub bytes: u32,
     /// Every lane is active when `vl` has this value.
     pub vl: Option<u64>,
-    /// Every lane is active when these bits are set in the first word of this predicate.
-    pub predicate: Option<(Loc, u64)>,
+    /// Every lane is active when the first word of a predicate passes this test.
+    pub predicate: Option<WordTest>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct WordTest {
+    pub at: Loc,
+    pub mask: u64,
+    pub value: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

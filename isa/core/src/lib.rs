@@ -15,6 +15,6 @@ pub use cpu::{Cpu, Fault, Illegal, Lengths, Reg};
 pub use evaluate::{Observer, execute};
 pub use instruction::{Class, Flow, Instruction, Mode, Register, Target, Transfer, VectorSet};
 pub use ir::{BinaryOp, Condition, Op, Relation, Signal, Size, UnaryOp, Value};
-pub use kernel::{InlineOp, Kernel, Operand, Outcome, Shape, SimdKernel};
+pub use kernel::{InlineOp, Kernel, Operand, Outcome, Shape, SimdKernel, WordTest};
 pub use memory::{Access, Memory, PAGE};
 pub use vectors::{CHUNK, Chunk, Lane, Loc, VectorFile};

@@ -96,11 +96,13 @@ impl Add<usize> for Loc {
 }
 
 const SPAN: usize = 0x20000;
+/// Room for the last row of a tile to be as long as the distance between rows.
+const MARGIN: usize = 4096;
 
 /// Offsets wrap at `SPAN`, and a margin follows it, which lets the compiler drop the bounds checks of small accesses.
 #[derive(Clone)]
 #[repr(C, align(64))]
-pub struct VectorFile([u8; SPAN + 256]);
+pub struct VectorFile([u8; SPAN + MARGIN]);
 
 impl Default for VectorFile {
     fn default() -> Self {

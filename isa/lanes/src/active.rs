@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{mask8x32, mask16x16, mask32x8, mask64x4, u8x32, u16x16, u32x8, u64x4};
-use isa_core::{CHUNK, Chunk, Cpu, InlineOp, Lane, Loc, Operand, Shape, Size};
+use isa_core::{CHUNK, Chunk, Cpu, InlineOp, Lane, Loc, Operand, Shape, Size, WordTest};
 
 use crate::{Bits, Lanes};
 
@@ -79,7 +79,7 @@ impl Extent {
             operands,
             bytes: lanes.bytes() as u32,
             vl: lanes.follows_vl.then_some(lanes.count as u64),
-            predicate: lanes.mask.map(|mask| (mask.at, self.needed)),
+            predicate: lanes.mask.map(|mask| WordTest { at: mask.at, mask: self.needed, value: self.needed }),
         })
     }
 }

@@ -99,16 +99,13 @@ impl<A: Accumulate> TileKernel<A> {
             let (columns, count) = (self.outer.operands[1].0 + strip * STRIP, bytes / size_of::<A::Lane>());
             let left = self.arithmetic.prepare(simd, cpu.vectors.read(columns), false);
             let right = self.arithmetic.prepare(simd, cpu.vectors.read(columns + CHUNK), false);
-            let tile = cpu.vectors.bytes_mut(self.outer.tile + strip * STRIP, (count - 1) * row_stride + STRIP);
-            for row in 0..count {
+            let tile = cpu.vectors.bytes_mut(self.outer.tile + strip * STRIP, count * row_stride);
+            for (row, elements) in tile.chunks_exact_mut(row_stride).enumerate() {
+                let operands = [rows[0][row], rows[1][row]];
                 for (half, columns) in [(0, left), (CHUNK, right)] {
-                    let elements = &mut tile[row * row_stride + half..][..CHUNK];
-                    let sum = self.arithmetic.accumulate(
-                        simd,
-                        bytemuck::pod_read_unaligned(elements),
-                        [rows[0][row], rows[1][row]],
-                        columns,
-                    );
+                    let elements = &mut elements[half..][..CHUNK];
+                    let sum =
+                        self.arithmetic.accumulate(simd, bytemuck::pod_read_unaligned(elements), operands, columns);
                     elements.copy_from_slice(bytemuck::bytes_of(&sum));
                     note_nans::<A, S>(simd, &mut seen, sum);
                 }

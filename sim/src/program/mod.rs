@@ -78,7 +78,7 @@ impl Program {
         self.objects.iter().rev().find(|object| object.span.contains(&address))
     }
 
-    fn ask(&self, address: u64, question: fn(&Symbols, u64) -> bool) -> bool {
+    fn ask(&self, address: u64, question: impl Fn(&Symbols, u64) -> bool) -> bool {
         self.object(address).is_some_and(|object| question(&object.symbols, address.wrapping_sub(object.bias)))
     }
 
@@ -87,7 +87,8 @@ impl Program {
     }
 
     pub fn starts_function(&self, address: u64) -> bool {
-        self.called.contains(&address) || self.ask(address, Symbols::starts_function) || self.is_in_plt(address)
+        self.called.contains(&address)
+            || self.ask(address, |symbols, address| symbols.starts_function(address) || symbols.is_in_plt(address))
     }
 
     pub fn is_exported(&self, address: u64) -> bool {

@@ -23,8 +23,8 @@ struct Symbol {
 pub struct Symbols {
     /// By address.
     symbols: Vec<Symbol>,
-    /// The starts that the unwind tables show, where the file is stripped.
-    unwind_starts: FxHashSet<u64>,
+    /// From the symbols, and where the file is stripped from the unwind tables too.
+    starts: FxHashSet<u64>,
     plts: Vec<Range<u64>>,
     pub imports: FxHashSet<Box<str>>,
 }
@@ -34,8 +34,8 @@ impl Symbols {
         let plts = file.sections().filter(|section| matches!(section.name(), Ok(".plt" | ".iplt" | ".plt.got")));
         let plts = plts.map(|section| section.address()..section.address().saturating_add(section.size())).collect();
         let is_stripped = file.symbols().next().is_none();
-        let unwind_starts = is_stripped.then(|| unwind_starts(file)).flatten().unwrap_or_default();
-        let mut table = Symbols { plts, unwind_starts, ..Symbols::default() };
+        let starts = is_stripped.then(|| unwind_starts(file)).flatten().unwrap_or_default();
+        let mut table = Symbols { plts, starts, ..Symbols::default() };
         table.add(file);
         table
     }
@@ -58,6 +58,7 @@ impl Symbols {
             } else if is_code(&symbol) && !name.starts_with('$') && !name.starts_with(".L") {
                 let (address, size, is_exported) = (symbol.address(), symbol.size(), !symbol.is_local());
                 let starts_function = (is_exported || symbol.kind() == SymbolKind::Text) && !name.contains(".cold");
+                self.starts.extend(starts_function.then_some(address));
                 self.symbols.push(Symbol { address, size, name: name.into(), is_exported, starts_function });
             }
         }
@@ -70,7 +71,7 @@ impl Symbols {
     }
 
     pub fn starts_function(&self, address: u64) -> bool {
-        self.at(address).any(|symbol| symbol.starts_function) || self.unwind_starts.contains(&address)
+        self.starts.contains(&address)
     }
 
     pub fn is_exported(&self, address: u64) -> bool {

@@ -48,7 +48,6 @@ fn a_file_that_is_no_program_is_named_for_what_it_is() {
 fn damaged_programs_never_make_sim_panic() {
     let mut random = fastrand::Rng::with_seed(1);
     for arch in BOTH {
-        // This program's system calls are few, and damage cannot give it a path to open.
         let good =
             std::fs::read(prebuilt::path(if arch == Arch::A64 { "sme_events" } else { "rvv_events" }, arch)).unwrap();
         for _ in 0..100 {

@@ -39,7 +39,8 @@ fn rvv_events_go_to_the_call_that_pays() {
 #[test]
 fn byte_counts_follow_the_vector_length() {
     Run::guest("sme_gemm", Arch::A64, &["--svl", "2048"]).expect(&["kernel->monitor za_bytes_saved=33554432"]);
-    Run::guest("rvv_filter", Arch::Rv, &["--vlen", "4096"]).expect(&["filter->tap vector_bytes_reloaded=8388608"]);
+    // The loop has two `vl4r.v`, of 2,048 bytes each, and runs 4,096 times.
+    Run::guest("rvv_filter", Arch::Rv, &["--vlen", "4096"]).expect(&["filter->tap vector_bytes_reloaded=16777216"]);
 }
 
 #[test]

@@ -26,9 +26,15 @@ impl Run {
     fn of(program: &Path, arguments: &[&str]) -> Run {
         let scratch = tempfile::tempdir().unwrap();
         let json = scratch.path().join("report.json");
-        let output =
-            Command::new(SIM).args(["run", "--json"]).arg(&json).arg(program).args(arguments).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let output = Command::new(SIM)
+            .current_dir(&scratch)
+            .args(["run", "--json"])
+            .arg(&json)
+            .arg(program)
+            .args(arguments)
+            .output()
+            .unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Run {
             status: output.status.code().expect("sim itself must not be killed"),
             stdout,

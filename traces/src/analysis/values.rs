@@ -61,6 +61,14 @@ pub struct Facts {
     marks: Vec<Vec<u8>>,
 }
 
+/// What the latest walk of a block has found.
+#[derive(Clone, Default)]
+struct BlockFacts {
+    accesses: Vec<Access>,
+    escapes: Vec<Escape>,
+    marks: Vec<u8>,
+}
+
 /// The integer and RISC-V floating-point registers, and `vl`.
 const TRACKED: usize = 65;
 
@@ -108,14 +116,13 @@ struct Walker<'a> {
     abi: &'a Abi,
     values: Vec<Abstract>,
     passes_vectors: bool,
-    /// Present on the last pass, when the states are final.
-    facts: Option<Facts>,
+    facts: BlockFacts,
 }
 
 impl Walker<'_> {
     fn escape(&mut self, value: Abstract, is_doubtful: bool) {
-        if let (Some(facts), Abstract::Frame { place, is_spent }) = (&mut self.facts, value) {
-            facts.escapes.push(Escape {
+        if let Abstract::Frame { place, is_spent } = value {
+            self.facts.escapes.push(Escape {
                 place,
                 is_doubtful: is_doubtful || is_spent,
                 beside_vectors: self.passes_vectors,
@@ -213,28 +220,24 @@ impl Walker<'_> {
             }
             let (register, is_store, holds_entry_value) =
                 (transfer.register, transfer.is_store, entry_values >> index & 1 == 1);
-            if let Some(facts) = &mut self.facts {
-                facts.accesses.push(Access {
-                    at,
-                    place,
-                    bytes,
-                    register,
-                    is_store,
-                    holds_entry_value,
-                    written: state.written,
-                });
-            }
+            self.facts.accesses.push(Access {
+                at,
+                place,
+                bytes,
+                register,
+                is_store,
+                holds_entry_value,
+                written: state.written,
+            });
         }
         state.written |= instruction.writes;
-        if let Some(facts) = &mut self.facts {
-            facts.marks[at.block.index()].push(marks);
-        }
+        self.facts.marks.push(marks);
     }
 
-    fn walk(&mut self, id: BlockId, mut state: State) -> State {
+    fn walk(&mut self, id: BlockId, state: &mut State) {
         let (block, abi) = (self.function.block(id), self.abi);
         for (index, instruction) in block.instructions.iter().enumerate() {
-            self.step(&mut state, Point { block: id, index }, instruction);
+            self.step(state, Point { block: id, index }, instruction);
         }
         let is_support = self.function.support_calls.contains(&block.exit_address);
         if matches!(block.exit, Exit::Call { .. } | Exit::SystemCall(_)) && !is_support {
@@ -256,7 +259,6 @@ impl Walker<'_> {
         } else if let Exit::SystemCall(_) = block.exit {
             state.regs[abi.argument(0).index()] = Abstract::Unknown;
         }
-        state
     }
 }
 
@@ -265,18 +267,22 @@ impl Facts {
         let blank = |regs| State { regs, written: VectorSet::default(), may_be_armed: false };
         let mut entry = blank(std::array::from_fn(|index| Abstract::Entry(Reg(index as u8))));
         entry.regs[abi.stack_pointer.index()] = frame(0, 0);
-        let mut walker = Walker { function, abi, values: Vec::new(), passes_vectors: false, facts: None };
-        let mut states: Vec<Option<State>> = vec![None; function.blocks.len()];
+        let mut walker =
+            Walker { function, abi, values: Vec::new(), passes_vectors: false, facts: BlockFacts::default() };
+        let mut states: Vec<Option<Box<State>>> = vec![None; function.blocks.len()];
+        let mut found = vec![BlockFacts::default(); function.blocks.len()];
         // A block that nothing leads to was reached by `longjmp` or an exception, with nothing known.
         for root in function.block_ids() {
             if states[root.index()].is_some() {
                 continue;
             }
             let unknown = || State { written: VectorSet::ALL, ..blank([Abstract::Unknown; TRACKED]) };
-            states[root.index()] = Some(if root == BlockId::ENTRY { entry.clone() } else { unknown() });
+            states[root.index()] = Some(Box::new(if root == BlockId::ENTRY { entry.clone() } else { unknown() }));
             let mut pending = std::collections::BTreeSet::from([(function.block(root).location, root)]);
             while let Some((_, id)) = pending.pop_first() {
-                let Some(state) = states[id.index()].clone().map(|state| walker.walk(id, state)) else { continue };
+                let Some(mut state) = states[id.index()].clone() else { continue };
+                walker.walk(id, &mut state);
+                found[id.index()] = std::mem::take(&mut walker.facts);
                 for next in function.block(id).successors() {
                     let changed = match &mut states[next.index()] {
                         // What is unknown at a landing pad says nothing about the code that it rejoins.
@@ -287,11 +293,13 @@ impl Facts {
                 }
             }
         }
-        walker.facts = Some(Facts { marks: vec![Vec::new(); states.len()], ..Facts::default() });
-        for (id, state) in function.block_ids().zip(states.into_iter().flatten()) {
-            walker.walk(id, state);
+        let mut all = Facts::default();
+        for facts in found {
+            all.accesses.extend(facts.accesses);
+            all.escapes.extend(facts.escapes);
+            all.marks.push(facts.marks);
         }
-        walker.facts.unwrap_or_default()
+        all
     }
 
     pub fn has(&self, at: Point, mark: u8) -> bool {

@@ -1,4 +1,4 @@
-//! Where QEMU and sim differ for a reason. Each case is as narrow as its cause, and `guests/specified.c` tests what
+//! Where QEMU and sim differ for a reason. Each case is as narrow as its cause, and `guests/sme_specified.c` and `guests/rvv_specified.c` tests what
 //! the specification asks for instead.
 
 use super::trial::*;

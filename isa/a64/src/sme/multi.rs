@@ -39,7 +39,7 @@ impl Lifter<'_> {
                 })
             }
             ("sel", &[P(counter), V(n), V(m)]) => {
-                let at = self.expand_counter(counter, d.count) + member * Loc::PREDICATE_STRIDE;
+                let at = self.expand_counter(counter, d.size, d.count)(member);
                 let (to, [n, m]) = (lanes.scratch(self), [n, m].map(|list| self.z(list.member(member)).into()));
                 lanes.masked(Some(Bits { at, spacing: d.size })).select(self, to, n, m);
                 to

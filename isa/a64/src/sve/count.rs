@@ -43,8 +43,8 @@ impl Lifter<'_> {
                 self.set_x(d, self.count_bits(&[self.p(governing), self.p(n)], n.size))
             }
             ("cntp", &[X(d), P(n), Named(four)]) => {
-                let (expanded, zero) = (self.expand_counter(n, 2 << four), self.constant(0));
-                let count = |vector: usize| self.count_bits(&[expanded + vector * Loc::PREDICATE_STRIDE], n.size);
+                let (expanded, zero) = (self.expand_counter(n, n.size, 2 << four), self.constant(0));
+                let count = |vector: usize| self.count_bits(&[expanded(vector)], n.size);
                 self.set_x(d, (0..2 << four).fold(zero, |sum, vector| self.add(sum, count(vector))));
             }
             ("ctermeq" | "ctermne", &[X(n), X(m)]) => {

@@ -80,9 +80,9 @@ impl Lifter<'_> {
         let is_store = name.starts_with("st");
         let lanes = self.governed(t.size, Some(governing)).signed(name[..name.len() - 1].ends_with('s'));
         if governing.is_counter {
-            let masks = self.expand_counter(governing, t.count);
+            let masks = self.expand_counter(governing, size, t.count);
             for (index, vector) in t.members().enumerate() {
-                let mask = Bits { at: masks + index * Loc::PREDICATE_STRIDE, spacing: size };
+                let mask = Bits { at: masks(index), spacing: size };
                 self.contiguous(lanes.masked(Some(mask)), vector, self.add(base, (index * self.vl) as u64), is_store);
             }
             return Some(());

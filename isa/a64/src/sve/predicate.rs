@@ -1,6 +1,6 @@
 //! Operations on predicates, done a 64-bit word at a time.
 
-use isa_core::{Class, Loc, Relation, Size, Value};
+use isa_core::{Class, Cpu, InlineOp, Kernel, Loc, Relation, Shape, Size, Value, WordTest};
 use isa_lanes::Bits;
 use smallvec::SmallVec;
 
@@ -91,9 +91,9 @@ impl Lifter<'_> {
             (_, &[P(d), X(n), X(m), ref vectors @ ..]) => self.while_loop(name, d, n, m, vectors)?,
             ("ptrue", &[P(d)]) => self.set_counter(d, self.constant(INVERTED | d.size.bytes() as u64)),
             ("pext", &[P(d), P(n)]) => {
-                let expanded = self.expand_counter(n, 4);
+                let expanded = self.expand_counter(n, d.size, 4);
                 for index in 0..d.count {
-                    let part = self.words(expanded + (n.index * d.count + index) * Loc::PREDICATE_STRIDE);
+                    let part = self.words(expanded(n.index * d.count + index));
                     self.set_words(
                         self.p_out(d.member(index)),
                         &self.combine(&part, &self.all(d.size), |a, b| self.and(a, b)),
@@ -282,23 +282,26 @@ impl Lifter<'_> {
     }
 
     /// The predicates that a counter stands for, one for each of `vectors` vectors, in scratch space.
-    pub fn expand_counter(&self, counter: Predicate, vectors: usize) -> Loc {
-        let (to, value) = (self.scratch(vectors * Loc::PREDICATE_STRIDE), self.lane(self.p(counter), Size::H, 0));
-        // The lowest set bit is the element size in bytes. Above it lies the count, which shifted down is in bytes too.
-        let marker = self.and(self.and(value, self.sub(0, value)), 0xf);
-        let bytes = self.shr(self.and(self.xor(value, marker), 8 * self.vl as u64 - 1), 1);
-        let sizes = [Size::B, Size::H, Size::S, Size::D].into_iter();
-        let pattern = sizes.fold(self.constant(0), |others, size| {
-            self.select(self.and(marker, size.bytes() as u64), element_bits(size, self.vl), others)
+    pub fn expand_counter(&self, counter: Predicate, size: Size, vectors: usize) -> impl Fn(usize) -> Loc + use<> {
+        let (vl, words, from) = (self.vl, self.vl.div_ceil(64), self.p(counter));
+        let to = self.scratch(8 * words * vectors);
+        let expand = Kernel::new(move |cpu: &mut Cpu, _, _| {
+            let value = usize::from(cpu.vectors.read::<u16>(from));
+            // The lowest set bit marks the element size. Above it lies the count, which shifted down is in bytes.
+            let log2 = (value | 0x10).trailing_zeros();
+            let pattern = if log2 > 3 { 0 } else { element_bits(Size::from_log2(log2), vl) };
+            let (bytes, inverted) = ((value % (8 * vl)) >> (log2 + 1) << log2, (value as u64 >> 15).wrapping_neg());
+            for word in 0..vectors * words {
+                let counted = !u64::MAX.unbounded_shl(bytes.saturating_sub(word * vl.min(64)) as u32);
+                cpu.vectors.write(to + 8 * word, (counted ^ inverted) & pattern);
+            }
         });
-        let inverted = self.sub(0, self.shr(value, 15));
-        for vector in 0..vectors {
-            let counted = |word: usize| self.low_bits(self.sub(bytes, (vector * self.vl + 64 * word) as u64));
-            self.set_words(
-                to + vector * Loc::PREDICATE_STRIDE,
-                &self.each_word(|word| self.and(self.xor(counted(word), inverted), pattern)),
-            );
-        }
-        to
+        // Mostly it is what PTRUE made for the instruction's own element size.
+        let all_true = WordTest { at: from, mask: 0xffff, value: INVERTED | size.bytes() as u64 };
+        let (operands, bytes) = ([isa_core::Operand::Scalar; 3], (8 * words * vectors) as u32);
+        let shape =
+            Shape { op: InlineOp::Move, size: Size::D, to, operands, bytes, vl: None, predicate: Some(all_true) };
+        self.call(expand.with_shape(Some(shape)), element_bits(size, vl), 0);
+        move |vector| to + 8 * words * vector
     }
 }

@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8X16, I64, I64X2};
 use cranelift_codegen::ir::{self, InstBuilder, Type, Value};
-use isa::{Access, InlineOp, Kernel, Loc, Operand, Reg, Shape, Size};
+use isa::{Access, InlineOp, Kernel, Loc, Operand, Reg, Shape, Size, WordTest};
 
 use super::emit::{Emitter, vector_offset};
 use super::float::{acceptable_magnitudes, float_type, is_arithmetic};
@@ -100,10 +100,10 @@ impl Emitter<'_, '_> {
             let vl = self.get(Reg::VL);
             self.leave_if_compared(vl, IntCC::NotEqual, needed, slow);
         }
-        if let Some((predicate, needed)) = shape.predicate {
-            let word = self.load(I64, self.core, vector_offset(predicate));
-            let active = self.ins().band_imm_u(word, needed as i64);
-            self.leave_if_compared(active, IntCC::NotEqual, needed, slow);
+        if let Some(WordTest { at, mask, value }) = shape.predicate {
+            let word = self.load(I64, self.core, vector_offset(at));
+            let active = self.ins().band_imm_u(word, mask as i64);
+            self.leave_if_compared(active, IntCC::NotEqual, value, slow);
         }
         self.whole_vectors(shape, x, slow);
         if is_conditional { self.join(x, slow, |emitter| (call(emitter), x).1) } else { x }
