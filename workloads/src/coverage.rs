@@ -83,7 +83,9 @@ pub fn run(arch: Arch, samples: usize) -> Result<()> {
         let is_defined = !matches!(lifted.flow, Flow::Trap(_)) && !forms::is_unpredictable(&isa, word);
         match text {
             None if is_defined => extra.push(word),
-            // sim shows the target of a branch or a literal, where LLVM shows the distance.
+            // sim shows the target of a branch or a literal, where LLVM shows the distance, and it expands compressed hints.
+            Some(text) if is_defined && text.starts_with("c.") => {}
+
             Some(text) if is_defined && isa.disassemble(0, word) == isa.disassemble(1 << 20, word) => {
                 executed.push((word, text.as_str()))
             }

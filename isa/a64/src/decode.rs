@@ -59,13 +59,14 @@ pub fn is_unpredictable(word: u32) -> bool {
 pub fn disassemble(word: u32, address: u64) -> String {
     match arm::decode_word(word) {
         Ok(instruction) => {
-            // LLVM has no other names for x29 and x30.
+            // LLVM has no names for these.
             let mut tokens: Vec<arm::Token> = Vec::new();
             let _ = instruction.at(address).write_tokens(&mut tokens);
             let respelled = tokens.iter().map(|token| match token.text.as_str() {
                 "\t" => " ",
                 "fp" => "x29",
                 "lr" => "x30",
+                "ir" => "#24",
                 text => text,
             });
             respelled.collect()

@@ -18,7 +18,6 @@ const LATER_EXTENSIONS: &[(&str, &[&str])] = &[
     ("FEAT_FP8", &["f1cvt", "f2cvt", "bf1cvt", "bf2cvt", "fmlall", "fvdotb", "fvdott", "fcvtnb"]),
     ("FEAT_FAMINMAX", &["famax", "famin"]),
     ("FEAT_SVE_BitPerm", &["bdep", "bext", "bgrp"]),
-    ("FEAT_F32MM or FEAT_F64MM", &["fmmla", "ld1ro"]),
     ("FEAT_SME_TMOP", &["ftmop", "bftmop", "stmop", "sutmop", "ustmop", "utmop"]),
     ("FEAT_SVE2p2", &["expand", "firstp", "lastp"]),
     ("FEAT_SVE2p3", &["addqp", "addsubp", "luti6"]),
@@ -45,6 +44,8 @@ fn later_form(decoded: &Decoded) -> Option<&'static str> {
         }
         (Group::AdvSimd | Group::Sve | Group::Sme, ..) if is_float && has(Size::B) => "FEAT_FP8",
         (Group::AdvSimd | Group::Sme, "fscale", _) => "FEAT_FP8",
+        (_, "fmmla", _) => "FEAT_F16MM, FEAT_F32MM or FEAT_F64MM",
+        (_, "ld1rob" | "ld1roh" | "ld1row" | "ld1rod", _) => "FEAT_F64MM",
         (_, "bfscale", _) => "FEAT_SVE_BFSCALE",
         (_, "scvtflt" | "ucvtflt", _) => "FEAT_SVE2p3",
         (Group::AdvSimd, "fdot", _) => "FEAT_F16F32DOT",

@@ -14,6 +14,10 @@ pub const CHUNK: usize = 32;
 pub type Chunk = std::arch::x86_64::__m256i;
 #[cfg(target_arch = "aarch64")]
 pub type Chunk = std::arch::aarch64::uint8x16x2_t;
+#[cfg(target_arch = "x86_64")]
+pub type HalfChunk = std::arch::x86_64::__m128i;
+#[cfg(target_arch = "aarch64")]
+pub type HalfChunk = std::arch::aarch64::uint8x16_t;
 
 /// An integer that is one element of a vector.
 pub trait Lane: Pod + Send + Sync {

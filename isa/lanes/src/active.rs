@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{mask8x32, mask16x16, mask32x8, mask64x4, u8x32, u16x16, u32x8, u64x4};
-use isa_core::{CHUNK, Chunk, Cpu, InlineOp, Lane, Loc, Operand, Shape, Size, WordTest};
+use isa_core::{CHUNK, Chunk, Cpu, HalfChunk, InlineOp, Lane, Loc, Operand, Shape, Size, WordTest};
 
 use crate::{Bits, Lanes};
 
@@ -62,7 +62,7 @@ impl Extent {
         Active { bytes, masked }
     }
 
-    /// The bytes to do, if they are whole chunks of active lanes .
+    /// The bytes to do, if they are whole chunks of active lanes.
     #[inline(always)]
     pub fn whole_chunks<T: Lane>(&self, cpu: &Cpu) -> Option<usize> {
         let bytes = self.lanes.live_count(cpu) * size_of::<T>();
@@ -142,9 +142,28 @@ impl Active {
         (0..self.bytes.div_ceil(CHUNK)).map(|index| index * CHUNK)
     }
 
+    /// A short vector is read and written at its own width, or the host could not forward a store to the next load.
+    #[inline(always)]
+    pub fn read(self, cpu: &Cpu, at: Loc) -> Chunk {
+        match self.bytes {
+            ..=8 => bytemuck::cast([cpu.vectors.read::<u64>(at); 4]),
+            9..=16 => bytemuck::cast([cpu.vectors.read::<HalfChunk>(at); 2]),
+            _ => cpu.vectors.read(at),
+        }
+    }
+
     #[inline(always)]
     pub fn write(self, cpu: &mut Cpu, to: Loc, offset: usize, chunk: Chunk) {
-        write_lanes(cpu, to + offset, chunk, self.partial(cpu, offset));
+        if self.bytes > 16 {
+            return write_lanes(cpu, to + offset, chunk, self.partial(cpu, offset));
+        }
+        let partial = self.partial(cpu, 0).filter(|_| self.masked || !self.bytes.is_multiple_of(8));
+        let merged = partial.map_or(chunk, |mask| blend(mask, chunk, self.read(cpu, to)));
+        if self.bytes <= 8 {
+            cpu.vectors.write(to, u64::of(&merged, 0));
+        } else {
+            cpu.vectors.write(to, bytemuck::cast::<Chunk, [HalfChunk; 2]>(merged)[0]);
+        }
     }
 }
 

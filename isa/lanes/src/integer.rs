@@ -309,10 +309,18 @@ fn inline_form(op: IntOp, signed: bool, uniform_shift: bool) -> Option<InlineOp>
 
 impl Lanes {
     pub fn int(self, b: &Builder, op: IntOp, to: Loc, sources: &[Source]) {
-        let map = Map::new(b, self, to, sources);
         let amount = if let [Source::Vector(_), Source::Scalar(amount)] = *sources { Some(amount) } else { None };
-        let in_range = amount.and_then(|amount| b.known(amount)).is_some_and(|amount| amount < self.size.bits().into());
-        map.emit(b, kernel(op, map, amount.is_some()), inline_form(op, self.signed, in_range));
+        let in_range = amount.and_then(|amount| b.known(amount)).filter(|&amount| amount < self.size.bits().into());
+        if let (IntOp::ShiftRightRounded(FixedRounding::NearestUp), Some(amount @ 1..)) = (op, in_range) {
+            // Made of operations that hosts have: shift by one less, then halve, rounding up.
+            let shifted =
+                |from, amount| Source::from(self.compute(b, IntOp::ShiftRight, &[from, b.constant(amount).into()]));
+            let doubled = shifted(sources[0], amount - 1);
+            return self.int(b, IntOp::Sub, to, &[doubled, shifted(doubled, 1)]);
+        }
+        let map = Map::new(b, self, to, sources);
+
+        map.emit(b, kernel(op, map, amount.is_some()), inline_form(op, self.signed, in_range.is_some()));
     }
 
     /// [`Lanes::int`] into scratch space.

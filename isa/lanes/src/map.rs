@@ -6,7 +6,7 @@ use fearless_simd::Simd;
 use isa_core::float::Env;
 use isa_core::{Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Reg, SimdKernel, Size, Value};
 
-use crate::active::{Extent, write_lanes};
+use crate::active::Extent;
 use crate::{Lanes, Source, with_sign, with_size};
 
 /// Computes one chunk of results.
@@ -83,9 +83,9 @@ impl Map {
     }
 
     #[inline(always)]
-    fn operands(&self, cpu: &Cpu, starts: [usize; 3], offset: usize) -> [Chunk; 3] {
-        let read = |index: usize| cpu.vectors.read(Loc((starts[index] + (offset & self.moves[index])) as u32));
-        [read(0), read(1), read(2)]
+    fn places(&self, starts: [usize; 3], offset: usize) -> [Loc; 3] {
+        let place = |index: usize| Loc((starts[index] + (offset & self.moves[index])) as u32);
+        [place(0), place(1), place(2)]
     }
 }
 
@@ -98,9 +98,10 @@ impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
             || {
                 let (active, starts) = (self.map.extent.resolve::<T, S>(simd, cpu), self.map.starts(displacement));
                 for offset in active.offsets().skip(first / CHUNK) {
-                    let (operands, partial) = (self.map.operands(cpu, starts, offset), active.partial(cpu, offset));
-                    let result = self.op.apply(simd, cpu, operands, scalar, partial);
-                    write_lanes(cpu, self.map.to + (displacement + offset), result, partial);
+                    let [a, b, c] = self.map.places(starts, offset);
+                    let operands = [active.read(cpu, a), active.read(cpu, b), active.read(cpu, c)];
+                    let result = self.op.apply(simd, cpu, operands, scalar, active.partial(cpu, offset));
+                    active.write(cpu, self.map.to + displacement, offset, result);
                 }
             },
         );
@@ -120,7 +121,9 @@ impl<T: Lane, O: ChunkOp<T>> SimdKernel for MapKernel<T, O> {
                 if offset == bytes {
                     return;
                 }
-                let Some(result) = self.op.apply_quickly(simd, cpu, map.operands(cpu, starts, offset), scalar) else {
+                let [a, b, c] = map.places(starts, offset);
+                let operands = [cpu.vectors.read(a), cpu.vectors.read(b), cpu.vectors.read(c)];
+                let Some(result) = self.op.apply_quickly(simd, cpu, operands, scalar) else {
                     break;
                 };
                 cpu.vectors.write(to + offset, result);

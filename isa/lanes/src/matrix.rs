@@ -90,8 +90,9 @@ impl<A: Accumulate> TileKernel<A> {
     fn update_all<S: Simd, const CHUNKS: usize>(&self, simd: S, cpu: &mut Cpu, row_stride: usize) {
         let (bytes, mut seen) = (CHUNKS * CHUNK, mask32x8::from_bitmask(simd, 0));
         let mut rows = [[prefix(0); CHUNKS]; 2];
-        for chunk in 0..CHUNKS {
-            [rows[0][chunk], rows[1][chunk]] = self.prepared_rows(simd, cpu, chunk * CHUNK, prefix(CHUNK));
+        let [firsts, seconds] = &mut rows;
+        for (chunk, (first, second)) in firsts.iter_mut().zip(seconds).enumerate() {
+            [*first, *second] = self.prepared_rows(simd, cpu, chunk * CHUNK, prefix(CHUNK));
         }
         // Read back from memory, a row's operand is broadcast by the load itself.
         let rows = std::hint::black_box(&rows).each_ref().map(|chunks| bytemuck::cast_slice::<Chunk, A::Lane>(chunks));
@@ -334,7 +335,7 @@ impl OuterProduct {
         let kernel = match (product, row.size) {
             (Product::Float(Format::Double), _) => self.kernel(b, Doubles),
             (Product::Float(Format::Half), Size::S) => self.kernel(b, HalfPairs),
-            (Product::Float(Format::BFloat), Size::S) => by_lane!(u32, |sum, a, b| bfloat_dot(sum, a, b)),
+            (Product::Float(Format::BFloat), Size::S) => self.kernel(b, ByLane(bfloat_dot, std::marker::PhantomData)),
             (Product::Float(_), _) => self.kernel(b, Singles),
             (Product::Integer { signed }, Size::D) => summing!(u64, |a, b| a.dot(b, 4, signed)),
             (Product::Integer { signed }, _) if operand_size == Size::H => summing!(u32, |a, b| a.dot(b, 2, signed)),

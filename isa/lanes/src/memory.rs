@@ -107,6 +107,23 @@ impl Elements {
         Ok(())
     }
 
+    /// A load into `staging`, or without it a store.
+    fn emit(self, b: &Builder, staging: Option<Loc>, base: Value) {
+        let (extent, size) = (Extent::new(self.lanes), self.lanes.size);
+        macro_rules! interleaved {
+            ($fields:literal) => {
+                with_size!(size, T => Kernel::simd(Interleaved::<T, $fields> { extent, elements: self, staging, lane: PhantomData }))
+            };
+        }
+        let kernel = match (self.addressing, self.fields.count) {
+            (Addressing::Contiguous, 2) if size != Size::Q => interleaved!(2),
+            (Addressing::Contiguous, 3) if size != Size::Q => interleaved!(3),
+            (Addressing::Contiguous, 4) if size != Size::Q => interleaved!(4),
+            _ => Kernel::new(move |cpu, base, stride| self.transfer(cpu, staging, base, stride)),
+        };
+        b.call(kernel, base, self.stride(b));
+    }
+
     #[inline(never)]
     fn transfer(&self, cpu: &mut Cpu, staging: Option<Loc>, base: u64, stride: u64) -> Result<(), Fault> {
         macro_rules! sized {
@@ -124,6 +141,48 @@ impl Elements {
             Size::D => sized!(8),
             Size::Q => sized!(16),
         }
+    }
+}
+
+/// Structures that lie one after another. When all are active and accessible, they are checked once.
+struct Interleaved<T, const FIELDS: usize> {
+    extent: Extent,
+    elements: Elements,
+    /// Where a load gathers its fields. A store has none.
+    staging: Option<Loc>,
+    lane: PhantomData<T>,
+}
+
+impl<T: Lane, const FIELDS: usize> SimdKernel for Interleaved<T, FIELDS> {
+    type Output = Result<(), Fault>;
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, _: S, cpu: &mut Cpu, base: u64, stride: u64) -> Self::Output {
+        let (lanes, size) = (&self.extent.lanes, size_of::<T>());
+        let (bytes, access) = (lanes.live_count(cpu) * size, self.staging.map_or(Access::Write, |_| Access::Read));
+        if !(self.extent.is_dense(cpu) && cpu.memory.allows(base, FIELDS * bytes, access)) {
+            return self.elements.transfer(cpu, self.staging, base, stride);
+        }
+        if let Some(staging) = self.staging {
+            let structures = cpu.memory.bytes(base, FIELDS * bytes)?.chunks_exact(FIELDS * size);
+            for field in 0..FIELDS {
+                let elements = cpu.vectors.bytes_mut(staging + field * lanes.bytes(), bytes).chunks_exact_mut(size);
+                elements
+                    .zip(structures.clone())
+                    .for_each(|(to, from)| to.copy_from_slice(&from[field * size..][..size]));
+            }
+        } else {
+            let fields: [&[u8]; FIELDS] =
+                std::array::from_fn(|field| cpu.vectors.bytes(self.elements.fields.vectors[field], bytes));
+            for (index, structure) in
+                cpu.memory.bytes_mut(base, FIELDS * bytes)?.chunks_exact_mut(FIELDS * size).enumerate()
+            {
+                for (to, from) in structure.chunks_exact_mut(size).zip(fields) {
+                    to.copy_from_slice(&from[index * size..][..size]);
+                }
+            }
+        }
+        Ok(())
     }
 }
 
@@ -258,8 +317,7 @@ impl Lanes {
         if inactive == Inactive::Zeroed {
             b.clear(staging, fields.count * self.bytes());
         }
-        let kernel = Kernel::new(move |cpu, base, stride| elements.transfer(cpu, Some(staging), base, stride));
-        b.call(kernel, base, elements.stride(b));
+        elements.emit(b, Some(staging), base);
         let written = if inactive == Inactive::Zeroed { self.unmasked() } else { self };
         for (field, &vector) in fields.vectors[..fields.count].iter().enumerate() {
             written.copy(b, vector, staging + field * self.bytes());
@@ -271,11 +329,7 @@ impl Lanes {
         if self.is_plain(addressing, elements.fields) {
             return self.contiguous::<true>(b, elements.fields.vectors[0], base, Inactive::Kept);
         }
-        b.call(
-            Kernel::new(move |cpu, base, stride| elements.transfer(cpu, None, base, stride)),
-            base,
-            elements.stride(b),
-        );
+        elements.emit(b, None, base);
     }
 
     /// Gives every active lane the one element of `size` at `address`, extended, and zeroes the others.

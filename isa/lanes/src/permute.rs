@@ -95,9 +95,9 @@ impl<T: Lane> SimdKernel for Lookup<T> {
     fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) {
         let active = self.extent.resolve::<T, S>(simd, cpu);
         for offset in active.offsets() {
-            let missing = if self.keeps_missing { cpu.vectors.read(self.to + offset) } else { prefix(0) };
+            let missing = if self.keeps_missing { active.read(cpu, self.to + offset) } else { prefix(0) };
             let chunk = if T::SIZE == Size::B && self.index_size == Size::B && self.entries.is_multiple_of(BLOCK) {
-                let indices = u8x32::load_array(simd, cpu.vectors.read(self.indices + offset));
+                let indices = u8x32::load_array(simd, bytemuck::cast(active.read(cpu, self.indices + offset)));
                 let mut found = u8x32::load_array(simd, bytemuck::cast(missing));
                 for block in 0..self.entries.min(256) / BLOCK {
                     let entries =

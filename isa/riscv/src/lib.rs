@@ -92,13 +92,19 @@ pub fn reset(cpu: &mut Cpu) {
 }
 
 pub fn disassemble(word: u32, address: u64) -> String {
-    disc_v::decode(disc_v::Isa::Rv64, address, word.into()).to_string().replace(',', ", ")
+    let ours = implemented().decode(address, word.into());
+    let shown = if ours.is_illegal() { disc_v::decode(disc_v::Isa::Rv64, address, word.into()) } else { ours };
+    shown.to_string().replace(',', ", ")
+}
+
+fn implemented() -> Decoder {
+    Decoder::RVA23U64.try_with(Extension::Zfh)
 }
 
 /// Tells a word that belongs to another extension from one that is no instruction.
 fn explain_unknown(word: u32) -> Fault {
     let decodes = |decoder: Decoder| !decoder.decode(0, word.into()).is_illegal();
-    let ours = Decoder::RVA23U64.try_with(Extension::Zfh);
+    let ours = implemented();
     if decodes(ours) {
         return Illegal::Undefined.into();
     }

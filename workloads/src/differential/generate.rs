@@ -87,7 +87,7 @@ impl Generator {
         let mut header = Header { word, ..bytemuck::Zeroable::zeroed() };
         header.registers[..32].fill_with(|| {
             let size = if random.bool() { Size::D } else { Size::S };
-            values::integer(random, size) | u64::from(size == Size::S && random.u8(..4) == 0) * (random.u64(..) << 32)
+            values::integer(random, size) | (u64::from(size == Size::S && random.u8(..4) == 0) * (random.u64(..) << 32))
         });
         // Loop bounds and comparisons are interesting when registers are close.
         if random.u8(..3) == 0 {

@@ -30,8 +30,8 @@ pub fn float(random: &mut Rng, format: Format, is_ordinary: bool) -> u64 {
         _ => random.u64(..=2 * bias),
     };
     let fractions = [0, u64::MAX, 1, random.u64(..) << (bits - 3), random.u64(..), random.u64(..)];
-    u64::from(random.bool()) * format.size().sign_bit()
-        | exponent << bits
+    (u64::from(random.bool()) * format.size().sign_bit())
+        | (exponent << bits)
         | fractions[random.usize(..6)] & format.fraction_mask()
 }
 

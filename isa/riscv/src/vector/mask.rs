@@ -88,7 +88,7 @@ impl Vector<'_> {
     fn around_first(self, mark: impl Fn(u64) -> u64 + Send + Sync + 'static) -> Lifted {
         let (vs2, vd, lanes) = (self.mask_operand(), self.mask_destination(&[])?, self.active);
         self.require_vstart_zero()?;
-        require(!vd.overlaps(vs2) && !(self.is_masked() && self.rd() == 0))?;
+        require(!(vd.overlaps(vs2) || self.is_masked() && self.rd() == 0))?;
         self.run(move |cpu| {
             let mut seen = false;
             update_words(cpu, lanes, vd.at, |cpu, at, active| {

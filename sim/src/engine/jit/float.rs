@@ -24,6 +24,18 @@ pub fn is_arithmetic(float: &Float) -> bool {
     matches!(float.op, Add | Sub | Mul | Div | Sqrt | MulAdd { .. }) && rounds_to_nearest(float)
 }
 
+/// Whether it converts between singles and signed words as host vectors do.
+pub fn converts_words(float: &Float) -> bool {
+    float.format == Format::Single
+        && match float.op {
+            FloatOp::FromInt { size: Size::S, signed: true, fraction_bits: 0 } => rounds_to_nearest(float),
+            FloatOp::ToInt { size: Size::S, signed: true, fraction_bits: 0 } => {
+                float.rounding == Some(Rounding::TowardZero)
+            }
+            _ => false,
+        }
+}
+
 fn rounds_to_nearest(float: &Float) -> bool {
     matches!(float.rounding, None | Some(Rounding::NearestEven))
 }

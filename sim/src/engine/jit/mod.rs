@@ -155,7 +155,8 @@ impl Compiler {
         builder.finalize(module.target_config());
         let defined = module.define_function(id, &mut context);
         debug_assert!(defined.is_ok(), "{defined:?}");
-        defined.and_then(|()| module.finalize_definitions()).ok()?;
+        defined.ok()?;
+        module.finalize_definitions().ok()?;
         // SAFETY: the function has just been defined with the signature of `Entry`.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) };
         Some(Code { function: job.function, version: job.version, entry, starts: plan.starts, isa: job.isa })

@@ -3,10 +3,11 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8X16, I64, I64X2};
 use cranelift_codegen::ir::{self, InstBuilder, Type, Value};
+use isa::float::FloatOp;
 use isa::{Access, InlineOp, Kernel, Loc, Operand, Reg, Shape, Size, WordTest};
 
 use super::emit::{Emitter, vector_offset};
-use super::float::{acceptable_magnitudes, float_type, is_arithmetic};
+use super::float::{acceptable_magnitudes, converts_words, float_type, is_arithmetic};
 use super::helpers;
 use super::scalar::{condition_code, int_type};
 
@@ -37,7 +38,9 @@ fn pieces(bytes: u32) -> impl Iterator<Item = (i32, Type)> {
 fn can_inline(shape: &Shape) -> bool {
     let is_supported = match &shape.op {
         InlineOp::Float(float) => {
-            is_arithmetic(float) && float_type(float.format).is_some() && float.format.size() == shape.size
+            (is_arithmetic(float) || converts_words(float))
+                && float_type(float.format).is_some()
+                && float.format.size() == shape.size
         }
         InlineOp::Mul | InlineOp::MulAdd => shape.size != Size::B,
         InlineOp::Shuffle(blocks) => blocks.iter().all(|contributions| contributions.len() <= 4),
@@ -187,26 +190,37 @@ impl Emitter<'_, '_> {
             InlineOp::Float(float) => {
                 let floats = vector_type(float_type(float.format).unwrap_or(kind));
                 let operands = [a, b, c].map(|operand| self.bitcast(floats, operand));
-                let result = self.arithmetic(float.op, operands);
-                let (bits, (lowest, highest)) =
-                    (self.bitcast(kind, result), acceptable_magnitudes(float.op, float.format));
-                // Shifted so that the range starts at the lowest signed number, one signed comparison tests it.
-                let [unsigned, shift, limit] =
-                    [size.sign_bit() - 1, size.sign_bit() - lowest, size.sign_bit() + highest - lowest].map(
-                        |constant| {
-                            let constant = self.constant(constant);
-                            self.repeated(size, constant)
-                        },
-                    );
-                let magnitudes = self.ins().band(bits, unsigned);
-                let shifted = self.ins().iadd(magnitudes, shift);
-                let outside = self.ins().icmp(IntCC::SignedGreaterThan, shifted, limit);
-                let any = self.ins().vhigh_bits(ir::types::I32, outside);
-                self.leave_if(any, slow);
-                bits
+                match float.op {
+                    FloatOp::FromInt { .. } => self.ins().fcvt_from_sint(floats, a),
+                    FloatOp::ToInt { .. } => {
+                        self.check_magnitudes(a, size, (0, float.format.encode(size.sign_bit() as f64) - 1), slow);
+                        self.ins().fcvt_to_sint_sat(kind, operands[0])
+                    }
+                    op => {
+                        let result = self.arithmetic(op, operands);
+                        let bits = self.bitcast(kind, result);
+                        self.check_magnitudes(bits, size, acceptable_magnitudes(op, float.format), slow);
+                        bits
+                    }
+                }
             }
             InlineOp::Move | InlineOp::Load | InlineOp::Store | InlineOp::Shuffle(_) | InlineOp::Resize { .. } => a,
         }
+    }
+
+    /// Goes to `slow` if the magnitude of any floating-point lane is outside the range.
+    fn check_magnitudes(&mut self, bits: Value, size: Size, (lowest, highest): (u64, u64), slow: ir::Block) {
+        // Shifted so that the range starts at the lowest signed number, one signed comparison tests it.
+        let [unsigned, shift, limit] =
+            [size.sign_bit() - 1, size.sign_bit() - lowest, size.sign_bit() + highest - lowest].map(|constant| {
+                let constant = self.constant(constant);
+                self.repeated(size, constant)
+            });
+        let magnitudes = self.ins().band(bits, unsigned);
+        let shifted = self.ins().iadd(magnitudes, shift);
+        let outside = self.ins().icmp(IntCC::SignedGreaterThan, shifted, limit);
+        let any = self.ins().vhigh_bits(ir::types::I32, outside);
+        self.leave_if(any, slow);
     }
 
     fn shuffle(&mut self, contributions: &[(Loc, [u8; 16])]) -> Value {
