@@ -1,9 +1,9 @@
 //! Outer products into a tile.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, f64x4, i16x16, i32x8, mask32x8};
+use fearless_simd::{f32x8, f64x4, i16x16, i32x8, mask32x8, u8x32};
 use isa_core::float::{Env, FloatOp, Format, host};
-use isa_core::{Builder, CHUNK, Chunk, Cpu, Kernel, Lane, Loc, Reg, SimdKernel, Size};
+use isa_core::{Builder, CHUNK, Chunk, Cpu, HalfChunk, Kernel, Lane, Loc, Reg, SimdKernel, Size};
 
 use crate::active::{Extent, and, expand, prefix, write_lanes};
 use crate::float::{bfloat_dot, half_dot};
@@ -46,8 +46,8 @@ trait Accumulate: Send + Sync + 'static {
         [operands; 2]
     }
 
-    /// May leave a NaN other than the default one.
-    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Self::Lane; 2], columns: [Chunk; 2]) -> Chunk;
+    /// The row's operands are the same in every lane. May leave a NaN other than the default one.
+    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk;
 
     /// The format whose NaNs need replacing.
     const NANS: Option<Format> = None;
@@ -74,41 +74,63 @@ fn note_nans<A: Accumulate, S: Simd>(simd: S, seen: &mut mask32x8<S>, sum: Chunk
     }
 }
 
+const BLOCK: usize = size_of::<HalfChunk>();
 /// The bytes of each row that the usual loop does at once.
 const STRIP: usize = 2 * CHUNK;
 const LONGEST_ROW: usize = 256;
 
 impl<A: Accumulate> TileKernel<A> {
     #[inline(always)]
-    fn prepared_rows<S: Simd>(&self, simd: S, cpu: &Cpu, offset: usize, mask: Chunk) -> [Chunk; 2] {
-        let operands: Chunk = cpu.vectors.read(self.outer.operands[0].0 + offset);
+    fn prepared_rows<S: Simd>(&self, simd: S, operands: Chunk, mask: Chunk) -> [Chunk; 2] {
         self.arithmetic.prepare(simd, and(u64::chunk(|index| u64::of(&operands, index) ^ self.negation), mask), true)
     }
 
-    /// Every element is active, and rows are whole strips. With constant sizes this unrolls completely.
+    /// One strip of one row. Each half of `rows` holds the operands of a whole block.
+    #[inline(always)]
+    fn update_row<S: Simd, const ROW: usize>(
+        &self,
+        simd: S,
+        strip: &mut [u8],
+        rows: [Chunk; 2],
+        columns: [[Chunk; 2]; 2],
+        seen: &mut mask32x8<S>,
+    ) {
+        let size = size_of::<A::Lane>();
+        let bytes = u8x32::from_fn(simd, |byte| (ROW * size + byte % size) as u8);
+        let mut operands = rows;
+        for chunk in &mut operands {
+            *chunk = bytemuck::cast(*u8x32::load_array(simd, bytemuck::cast(*chunk)).swizzle_dyn_within_blocks(bytes));
+        }
+        for (half, columns) in [(0, columns[0]), (CHUNK, columns[1])] {
+            let elements = &mut strip[half..][..CHUNK];
+            let sum = self.arithmetic.accumulate(simd, bytemuck::pod_read_unaligned(elements), operands, columns);
+            elements.copy_from_slice(bytemuck::bytes_of(&sum));
+            note_nans::<A, S>(simd, seen, sum);
+        }
+    }
+
+    /// Every element is active, and rows are whole strips.
     #[inline(always)]
     fn update_all<S: Simd, const CHUNKS: usize>(&self, simd: S, cpu: &mut Cpu, row_stride: usize) {
         let (bytes, mut seen) = (CHUNKS * CHUNK, mask32x8::from_bitmask(simd, 0));
-        let mut rows = [[prefix(0); CHUNKS]; 2];
-        let [firsts, seconds] = &mut rows;
-        for (chunk, (first, second)) in firsts.iter_mut().zip(seconds).enumerate() {
-            [*first, *second] = self.prepared_rows(simd, cpu, chunk * CHUNK, prefix(CHUNK));
-        }
-        // Read back from memory, a row's operand is broadcast by the load itself.
-        let rows = std::hint::black_box(&rows).each_ref().map(|chunks| bytemuck::cast_slice::<Chunk, A::Lane>(chunks));
         for strip in 0..bytes / STRIP {
             let (columns, count) = (self.outer.operands[1].0 + strip * STRIP, bytes / size_of::<A::Lane>());
             let left = self.arithmetic.prepare(simd, cpu.vectors.read(columns), false);
             let right = self.arithmetic.prepare(simd, cpu.vectors.read(columns + CHUNK), false);
-            let tile = cpu.vectors.bytes_mut(self.outer.tile + strip * STRIP, count * row_stride);
-            for (row, elements) in tile.chunks_exact_mut(row_stride).enumerate() {
-                let operands = [rows[0][row], rows[1][row]];
-                for (half, columns) in [(0, left), (CHUNK, right)] {
-                    let elements = &mut elements[half..][..CHUNK];
-                    let sum =
-                        self.arithmetic.accumulate(simd, bytemuck::pod_read_unaligned(elements), operands, columns);
-                    elements.copy_from_slice(bytemuck::bytes_of(&sum));
-                    note_nans::<A, S>(simd, &mut seen, sum);
+            let per_block = BLOCK / size_of::<A::Lane>();
+            for block in 0..count / per_block {
+                // Both halves hold the block, because hosts broadcast fastest within a half.
+                let operands = cpu.vectors.read::<HalfChunk>(self.outer.operands[0].0 + block * BLOCK);
+                let rows = self.prepared_rows(simd, bytemuck::cast([operands; 2]), prefix(CHUNK));
+                let start = self.outer.tile + (strip * STRIP + block * per_block * row_stride);
+                let tile = cpu.vectors.bytes_mut(start, per_block * row_stride);
+                // Written out, since the compiler does not unroll a loop over the rows and so misses their constant shuffles.
+                let columns = [left, right];
+                self.update_row::<S, 0>(simd, tile, rows, columns, &mut seen);
+                self.update_row::<S, 1>(simd, &mut tile[row_stride..], rows, columns, &mut seen);
+                if per_block == 4 {
+                    self.update_row::<S, 2>(simd, &mut tile[2 * row_stride..], rows, columns, &mut seen);
+                    self.update_row::<S, 3>(simd, &mut tile[3 * row_stride..], rows, columns, &mut seen);
                 }
             }
         }
@@ -117,11 +139,12 @@ impl<A: Accumulate> TileKernel<A> {
 
     #[inline(always)]
     fn update_active<S: Simd>(&self, simd: S, cpu: &mut Cpu) {
-        let OuterProduct { tile, row_stride, row, operands: [_, (columns, _)], .. } = self.outer;
+        let OuterProduct { tile, row_stride, row, operands: [(rows, _), (columns, _)], .. } = self.outer;
         let ([row_mask, column_mask, first, second], mut seen) = (self.scratch, mask32x8::from_bitmask(simd, 0));
         let offsets = (0..row.bytes().div_ceil(CHUNK)).map(|chunk| chunk * CHUNK);
         for offset in offsets.clone() {
-            let prepared = self.prepared_rows(simd, cpu, offset, cpu.vectors.read(row_mask + offset));
+            let prepared =
+                self.prepared_rows(simd, cpu.vectors.read(rows + offset), cpu.vectors.read(row_mask + offset));
             cpu.vectors.write(first + offset, prepared[0]);
             cpu.vectors.write(second + offset, prepared[1]);
         }
@@ -131,7 +154,10 @@ impl<A: Accumulate> TileKernel<A> {
                 self.arithmetic.prepare(simd, and(cpu.vectors.read(columns + offset), active_columns), false);
             for index in 0..row.count {
                 let (at, lane) = (tile + (index * row_stride + offset), index * size_of::<A::Lane>());
-                let row_operands = [cpu.vectors.read(first + lane), cpu.vectors.read(second + lane)];
+                let row_operands = [first, second].map(
+                    #[inline(always)]
+                    |at| A::Lane::chunk(|_| cpu.vectors.read(at + lane)),
+                );
                 let sum = self.arithmetic.accumulate(simd, cpu.vectors.read(at), row_operands, prepared);
                 // An element changes if any of its products has both operands active.
                 let active_row = cpu.vectors.read::<A::Lane>(row_mask + lane).extend();
@@ -225,7 +251,7 @@ impl<A: Accumulate> SimdKernel for TileKernel<A> {
 }
 
 macro_rules! fused {
-    ($name:ident, $format:ident, $bits:ty, $float:ty, $vector:ident) => {
+    ($name:ident, $format:ident, $bits:ty,  $vector:ident) => {
         struct $name;
 
         impl Accumulate for $name {
@@ -233,15 +259,15 @@ macro_rules! fused {
             const NANS: Option<Format> = Some(Format::$format);
 
             #[inline(always)]
-            fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [$bits; 2], columns: [Chunk; 2]) -> Chunk {
+            fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk {
                 let vector = |chunk| $vector::load_array(simd, bytemuck::cast::<Chunk, _>(chunk));
-                bytemuck::cast(*vector(columns[0]).mul_add_precise(<$float>::from_bits(row[0]), vector(sum)))
+                bytemuck::cast(*vector(columns[0]).mul_add_precise(vector(row[0]), vector(sum)))
             }
         }
     };
 }
-fused!(Singles, Single, u32, f32, f32x8);
-fused!(Doubles, Double, u64, f64, f64x4);
+fused!(Singles, Single, u32, f32x8);
+fused!(Doubles, Double, u64, f64x4);
 
 struct HalfPairs;
 
@@ -256,11 +282,10 @@ impl Accumulate for HalfPairs {
     }
 
     #[inline(always)]
-    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [u32; 2], columns: [Chunk; 2]) -> Chunk {
+    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk {
         let vector = |chunk| f32x8::load_array(simd, bytemuck::cast::<Chunk, _>(chunk));
         // Each product is exact, so the dot product is rounded once.
-        let dot =
-            vector(columns[0]).mul_add_precise(f32::from_bits(row[0]), vector(columns[1]) * f32::from_bits(row[1]));
+        let dot = vector(columns[0]).mul_add_precise(vector(row[0]), vector(columns[1]) * vector(row[1]));
         bytemuck::cast(*(vector(sum) + dot))
     }
 }
@@ -283,11 +308,11 @@ impl<const PLAIN: bool> Accumulate for ByteQuads<PLAIN> {
     }
 
     #[inline(always)]
-    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [i32; 2], columns: [Chunk; 2]) -> Chunk {
+    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk {
         let mut sum = i32x8::load_array(simd, bytemuck::cast(sum));
         for (row, columns) in row.into_iter().zip(columns) {
-            let columns = i16x16::load_array(simd, bytemuck::cast(columns));
-            sum += simd.pairwise_dot_product_i16x16(i32x8::splat(simd, row).bitcast(), columns);
+            let pairs = |chunk| i16x16::load_array(simd, bytemuck::cast::<Chunk, _>(chunk));
+            sum += simd.pairwise_dot_product_i16x16(pairs(row), pairs(columns));
         }
         bytemuck::cast(*sum)
     }
@@ -300,10 +325,10 @@ impl<T: Lane, F: Fn(T, T, T) -> T + Send + Sync + 'static> Accumulate for ByLane
     type Lane = T;
 
     #[inline(always)]
-    fn accumulate<S: Simd>(&self, _: S, sum: Chunk, row: [T; 2], columns: [Chunk; 2]) -> Chunk {
+    fn accumulate<S: Simd>(&self, _: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk {
         T::chunk(
             #[inline(always)]
-            |index| self.0(T::of(&sum, index), row[0], T::of(&columns[0], index)),
+            |index| self.0(T::of(&sum, index), T::of(&row[0], index), T::of(&columns[0], index)),
         )
     }
 }

@@ -1,5 +1,5 @@
-//! Where QEMU and sim differ for a reason. Each case is as narrow as its cause, and `guests/sme_specified.c` and `guests/rvv_specified.c` tests what
-//! the specification asks for instead.
+//! Where QEMU and sim differ for a reason. Each case is as narrow as its cause, and `guests/*_specified.c`
+//! test what the specification asks for instead.
 
 use super::trial::*;
 use crate::tools::{Arch, Target};
