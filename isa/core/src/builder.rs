@@ -255,7 +255,7 @@ impl Builder {
     }
 
     pub fn call(&self, kernel: Kernel, x: impl Input, y: impl Input) -> Value {
-        self.push(Op::Kernel(kernel, [x.value(self), y.value(self)]))
+        self.push(Op::Kernel(Box::new(kernel), [x.value(self), y.value(self)]))
     }
 
     /// Runs `body` on the processor state and one scalar when the instruction executes.

@@ -123,7 +123,7 @@ pub enum Op {
         address: Value,
     },
     Float(Float, [Value; 3]),
-    Kernel(Kernel, [Value; 2]),
+    Kernel(Box<Kernel>, [Value; 2]),
     /// Faults if the value is not zero.
     TrapIf(Value, Illegal),
     /// Tells the profiler of something that only the running state can show.
