@@ -51,6 +51,8 @@ trait Accumulate: Send + Sync + 'static {
 
     /// The format whose NaNs need replacing.
     const NANS: Option<Format> = None;
+    /// Whether subtraction may be done by flipping the rows' sign bits.
+    const NEGATES: bool = true;
 }
 
 struct TileKernel<A> {
@@ -82,7 +84,8 @@ const LONGEST_ROW: usize = 256;
 impl<A: Accumulate> TileKernel<A> {
     #[inline(always)]
     fn prepared_rows<S: Simd>(&self, simd: S, operands: Chunk, mask: Chunk) -> [Chunk; 2] {
-        self.arithmetic.prepare(simd, and(u64::chunk(|index| u64::of(&operands, index) ^ self.negation), mask), true)
+        let negation = if A::NEGATES { self.negation } else { 0 };
+        self.arithmetic.prepare(simd, and(u64::chunk(|index| u64::of(&operands, index) ^ negation), mask), true)
     }
 
     /// One strip of one row. Each half of `rows` holds the operands of a whole block.
@@ -298,6 +301,7 @@ struct ByteQuads<const PLAIN: bool> {
 
 impl<const PLAIN: bool> Accumulate for ByteQuads<PLAIN> {
     type Lane = i32;
+    const NEGATES: bool = false;
 
     #[inline(always)]
     fn prepare<S: Simd>(&self, simd: S, bytes: Chunk, is_row: bool) -> [Chunk; 2] {
