@@ -1,10 +1,13 @@
 //! Outer products into a tile.
 
+mod arithmetic;
+
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, f64x4, i16x16, i32x8, mask32x8, u8x32};
-use isa_core::float::{Env, FloatOp, Format, host};
+use fearless_simd::{f32x8, i32x8, mask32x8, u8x32, u64x4};
+use isa_core::float::{Env, FloatOp, Format};
 use isa_core::{Builder, CHUNK, Chunk, Cpu, HalfChunk, Kernel, Lane, Loc, Reg, SimdKernel, Size};
 
+use self::arithmetic::{Accumulate, ByLane, ByteQuads, Doubles, HalfPairs, ShortQuads, Singles};
 use crate::active::{Extent, and, expand, prefix, write_lanes};
 use crate::float::{bfloat_dot, half_dot};
 use crate::scalar::Int;
@@ -36,25 +39,6 @@ pub struct OuterProduct {
     pub operands: [(Loc, Option<Loc>); 2],
 }
 
-/// The arithmetic of one kind of product.
-trait Accumulate: Send + Sync + 'static {
-    type Lane: Lane;
-
-    /// Unpacks a chunk of operands, once for all the elements that it meets.
-    #[inline(always)]
-    fn prepare<S: Simd>(&self, _: S, operands: Chunk, _is_row: bool) -> [Chunk; 2] {
-        [operands; 2]
-    }
-
-    /// The row's operands are the same in every lane. May leave a NaN other than the default one.
-    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk;
-
-    /// The format whose NaNs need replacing.
-    const NANS: Option<Format> = None;
-    /// Whether subtraction may be done by flipping the rows' sign bits.
-    const NEGATES: bool = true;
-}
-
 struct TileKernel<A> {
     outer: OuterProduct,
     extents: [Extent; 2],
@@ -73,6 +57,14 @@ fn note_nans<A: Accumulate, S: Simd>(simd: S, seen: &mut mask32x8<S>, sum: Chunk
     if A::NANS.is_some() {
         let singles = f32x8::load_array(simd, bytemuck::cast(sum));
         *seen |= singles.simd_ne(singles);
+    }
+}
+
+#[inline(always)]
+fn repeated<T: Lane, S: Simd>(simd: S, cpu: &Cpu, at: Loc) -> Chunk {
+    match T::SIZE {
+        Size::D => bytemuck::cast(*u64x4::splat(simd, cpu.vectors.read(at))),
+        _ => bytemuck::cast(*i32x8::splat(simd, cpu.vectors.read(at))),
     }
 }
 
@@ -157,10 +149,8 @@ impl<A: Accumulate> TileKernel<A> {
                 self.arithmetic.prepare(simd, and(cpu.vectors.read(columns + offset), active_columns), false);
             for index in 0..row.count {
                 let (at, lane) = (tile + (index * row_stride + offset), index * size_of::<A::Lane>());
-                let row_operands = [first, second].map(
-                    #[inline(always)]
-                    |at| A::Lane::chunk(|_| cpu.vectors.read(at + lane)),
-                );
+                let row_operands =
+                    [repeated::<A::Lane, S>(simd, cpu, first + lane), repeated::<A::Lane, S>(simd, cpu, second + lane)];
                 let sum = self.arithmetic.accumulate(simd, cpu.vectors.read(at), row_operands, prepared);
                 // An element changes if any of its products has both operands active.
                 let active_row = cpu.vectors.read::<A::Lane>(row_mask + lane).extend();
@@ -253,90 +243,6 @@ impl<A: Accumulate> SimdKernel for TileKernel<A> {
     }
 }
 
-macro_rules! fused {
-    ($name:ident, $format:ident, $bits:ty,  $vector:ident) => {
-        struct $name;
-
-        impl Accumulate for $name {
-            type Lane = $bits;
-            const NANS: Option<Format> = Some(Format::$format);
-
-            #[inline(always)]
-            fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk {
-                let vector = |chunk| $vector::load_array(simd, bytemuck::cast::<Chunk, _>(chunk));
-                bytemuck::cast(*vector(columns[0]).mul_add_precise(vector(row[0]), vector(sum)))
-            }
-        }
-    };
-}
-fused!(Singles, Single, u32, f32x8);
-fused!(Doubles, Double, u64, f64x4);
-
-struct HalfPairs;
-
-impl Accumulate for HalfPairs {
-    type Lane = u32;
-    const NANS: Option<Format> = Some(Format::Single);
-
-    #[inline(always)]
-    fn prepare<S: Simd>(&self, _: S, pairs: Chunk, _: bool) -> [Chunk; 2] {
-        let widen = |index, shift| host::widen_half((u32::of(&pairs, index) >> shift) as u16).value.to_bits();
-        [u32::chunk(|index| widen(index, 0)), u32::chunk(|index| widen(index, 16))]
-    }
-
-    #[inline(always)]
-    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk {
-        let vector = |chunk| f32x8::load_array(simd, bytemuck::cast::<Chunk, _>(chunk));
-        // Each product is exact, so the dot product is rounded once.
-        let dot = vector(columns[0]).mul_add_precise(vector(row[0]), vector(columns[1]) * vector(row[1]));
-        bytemuck::cast(*(vector(sum) + dot))
-    }
-}
-
-/// `PLAIN` is the usual case: both operands signed, and no subtraction.
-struct ByteQuads<const PLAIN: bool> {
-    signed: [bool; 2],
-    subtract: bool,
-}
-
-impl<const PLAIN: bool> Accumulate for ByteQuads<PLAIN> {
-    type Lane = i32;
-    const NEGATES: bool = false;
-
-    #[inline(always)]
-    fn prepare<S: Simd>(&self, simd: S, bytes: Chunk, is_row: bool) -> [Chunk; 2] {
-        let pairs = i16x16::load_array(simd, bytemuck::cast(bytes));
-        let keep = if PLAIN || self.signed[usize::from(!is_row)] { -1 } else { 0xff };
-        let sign = if !PLAIN && is_row && self.subtract { -1 } else { 1 };
-        [bytemuck::cast(*((pairs << 8 >> 8 & keep) * sign)), bytemuck::cast(*((pairs >> 8 & keep) * sign))]
-    }
-
-    #[inline(always)]
-    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk {
-        let mut sum = i32x8::load_array(simd, bytemuck::cast(sum));
-        for (row, columns) in row.into_iter().zip(columns) {
-            let pairs = |chunk| i16x16::load_array(simd, bytemuck::cast::<Chunk, _>(chunk));
-            sum += simd.pairwise_dot_product_i16x16(pairs(row), pairs(columns));
-        }
-        bytemuck::cast(*sum)
-    }
-}
-
-/// A product given as an expression of one element, its row's operands and its column's.
-struct ByLane<T, F>(F, std::marker::PhantomData<T>);
-
-impl<T: Lane, F: Fn(T, T, T) -> T + Send + Sync + 'static> Accumulate for ByLane<T, F> {
-    type Lane = T;
-
-    #[inline(always)]
-    fn accumulate<S: Simd>(&self, _: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk {
-        T::chunk(
-            #[inline(always)]
-            |index| self.0(T::of(&sum, index), T::of(&row[0], index), T::of(&columns[0], index)),
-        )
-    }
-}
-
 impl OuterProduct {
     pub fn emit(self, b: &Builder) {
         let OuterProduct { product, subtract, row, operand_size, .. } = self;
@@ -366,6 +272,7 @@ impl OuterProduct {
             (Product::Float(Format::Half), Size::S) => self.kernel(b, HalfPairs),
             (Product::Float(Format::BFloat), Size::S) => self.kernel(b, ByLane(bfloat_dot, std::marker::PhantomData)),
             (Product::Float(_), _) => self.kernel(b, Singles),
+            (Product::Integer { signed: [true, true] }, Size::D) => self.kernel(b, ShortQuads { subtract }),
             (Product::Integer { signed }, Size::D) => summing!(u64, |a, b| a.dot(b, 4, signed)),
             (Product::Integer { signed }, _) if operand_size == Size::H => summing!(u32, |a, b| a.dot(b, 2, signed)),
             (Product::Integer { signed: signed @ [true, true] }, _) if !subtract => {
