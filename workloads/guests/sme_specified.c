@@ -132,6 +132,13 @@ NOINLINE static void vectors(void) {
   svst1(all, result, svldff1sb_s32(svnot_z(all, svwhilelt_b32(0, 1)), bytes[0])), holds = 1;
   EACH(i, svcntw()) holds &= result[i] == (i == 0 ? 0 : bytes[0][i]);
   check(holds, "a first-fault load starts at its first active element");
+
+  enum { PAGE = 4096, MUNMAP = 215, MMAP = 222, READABLE = 1, PRIVATE_ANONYMOUS = 0x22 };
+  long end = system_call(0, 2 * PAGE, READABLE, PRIVATE_ANONYMOUS, -1, 0, MMAP) + PAGE;
+  system_call(end, PAGE, 0, 0, 0, 0, MUNMAP);
+  svsetffr();
+  svst1(all, result, svldnf1sh_s32(all, (const int16_t *)(end - 1)));
+  check(!svptest_any(all, svrdffr()), "a non-fault load gives up on an element that straddles the end of memory");
 }
 
 int main(void) {

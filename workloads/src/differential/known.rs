@@ -52,6 +52,7 @@ impl Case<'_> {
             {
                 "QEMU leaves some inactive elements of a vertical slice, which a load zeroes"
             }
+            mnemonic if mnemonic.starts_with("ldnf") && self.signals() == (0, 11) => "QEMU lets a non-fault load fault",
             mnemonic if mnemonic.starts_with("ldff") || mnemonic.starts_with("ldnf") => {
                 let ffr = predicate(self.theirs, 16);
                 // Elements from the first clear bit of FFR on are unknown.
