@@ -1,8 +1,10 @@
 //! What `sim` tells its users. A saved [`Report`] is enough for everything here.
 
+mod findings;
 mod report;
 mod summary;
 mod text;
 
+pub use findings::*;
 pub use report::*;
 pub use text::printable;

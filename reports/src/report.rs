@@ -8,6 +8,8 @@ use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 use traces::{Category, Event, Ledger, Profile, TICKS_PER_CYCLE};
 
+use crate::Finding;
+
 pub const SCHEMA_VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +19,9 @@ pub struct Report {
     pub totals: Totals,
     /// By falling overhead.
     pub call_sites: Vec<CallSite>,
+    /// In order of detection.
+    #[serde(default)]
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -176,7 +181,7 @@ impl Report {
         call_sites.iter().for_each(|site| costs.add(&site.costs));
         let cycles = profile.ticks.div_ceil(TICKS_PER_CYCLE);
         let totals = Totals { instructions: profile.instructions, cycles, unattributed_overhead_cycles, costs };
-        Report { schema_version: SCHEMA_VERSION, run, totals, call_sites }
+        Report { schema_version: SCHEMA_VERSION, run, totals, call_sites, findings: Vec::new() }
     }
 
     pub fn write_json(&self, mut writer: impl io::Write) -> io::Result<()> {

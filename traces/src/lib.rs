@@ -9,8 +9,10 @@ mod code;
 mod ledger;
 mod profile;
 mod record;
+mod rules;
 
 pub use code::{Block, BlockId, CodeSource, Exit, Function, FunctionId, Kind, Location, Plan};
 pub use ledger::{Category, Event, Ledger, TICKS_PER_CYCLE};
 pub use profile::{CallSite, Profile};
 pub use record::{Call, Frame, Histograms, Limit, Record, Recorder, Stack};
+pub use rules::{Rule, Severity};

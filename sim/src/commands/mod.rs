@@ -1,0 +1,23 @@
+//! The commands. Each gives its exit status, or an error if sim could not do its job.
+
+mod cpus;
+mod run;
+
+use anyhow::Result;
+
+/// Tells what each call costs in AArch64 SME and RISC-V Vector programs
+#[derive(clap::Parser)]
+#[command(name = "sim", version)]
+pub enum Command {
+    Run(run::Run),
+    Cpus(cpus::Cpus),
+}
+
+impl Command {
+    pub fn execute(self) -> Result<u8> {
+        match self {
+            Command::Run(command) => command.execute(),
+            Command::Cpus(command) => command.execute(),
+        }
+    }
+}

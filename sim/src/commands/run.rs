@@ -1,0 +1,69 @@
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::{Context, Result};
+use reports::Report;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::output::{ProgressLine, ReportFile};
+
+/// Run a program and profile its calls
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  sim run kernel.elf\n  sim run --svl 256 --json report.json -- kernel.elf --size 64"
+)]
+pub struct Run {
+    #[command(flatten)]
+    invocation: Invocation,
+}
+
+/// What every command that executes one program takes.
+#[derive(clap::Args)]
+pub struct Invocation {
+    /// Also write the report as JSON
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    #[command(flatten)]
+    pub options: sim::Options,
+    /// The program
+    #[arg(value_name = "ELF")]
+    pub program: PathBuf,
+    /// Its arguments. Put `--` before any that start with a dash
+    #[arg(value_name = "ARGS")]
+    pub arguments: Vec<OsString>,
+}
+
+/// A flag that Ctrl-C and SIGTERM set, so that a run can still give its report.
+pub fn interruption() -> Result<Arc<AtomicBool>> {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, interrupted.clone()).context("cannot handle signals")?;
+    }
+    Ok(interrupted)
+}
+
+impl Invocation {
+    /// Runs the program with a progress line, lets `show` present the report, and saves it.
+    pub fn report(&self, show: impl FnOnce(&Report) -> String) -> Result<Report> {
+        let file = self.json.as_deref().map(ReportFile::prepare).transpose()?;
+        let (interrupted, mut line) = (interruption()?, ProgressLine::new());
+        let report = sim::run(&self.program, &self.arguments, &self.options, &interrupted, &mut |progress| {
+            line.update(&progress)
+        });
+        drop(line);
+        let report = report?;
+        // The report matters more than a summary that nobody is reading.
+        let _ = io::stderr().write_all(show(&report).as_bytes());
+        file.map(|file| file.write(&report)).transpose()?;
+        Ok(report)
+    }
+}
+
+impl Run {
+    pub fn execute(self) -> Result<u8> {
+        Ok(self.invocation.report(Report::to_string)?.run.exit_status)
+    }
+}

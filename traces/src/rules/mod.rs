@@ -1,0 +1,5 @@
+//! The calling rules of both architectures.
+
+mod rule;
+
+pub use rule::{Rule, Severity};
