@@ -13,6 +13,8 @@ mod rules;
 
 pub use code::{Block, BlockId, CodeSource, Exit, Function, FunctionId, Kind, Location, Plan};
 pub use ledger::{Category, Event, Ledger, TICKS_PER_CYCLE};
-pub use profile::{CallSite, Profile};
-pub use record::{Call, Frame, Histograms, Limit, Record, Recorder, Stack};
+pub use profile::*;
+pub use record::{
+    Call, Frame, Histograms, Limit, Reading, Record, Recorder, SmeState, Stack, Timeline, VectorShape, Za,
+};
 pub use rules::{Rule, Severity};

@@ -194,6 +194,8 @@ pub enum Condition {
 pub enum Signal {
     /// PSTATE.SM was written. The value is 1 if it changed.
     StreamingWrite,
+    /// PSTATE.ZA was written, and PSTATE.SM was not.
+    ZaWrite,
     /// TPIDR2_EL0 was given the value.
     Tpidr2Write,
     /// One ZA array vector was stored at the address.

@@ -6,7 +6,7 @@ mod scalar;
 mod vector;
 
 pub use scalar::csr::{fcsr, set_fcsr};
-pub use vector::config::{mode, mode_of, without_vtype};
+pub use vector::config::{mode, mode_of, shape, without_vtype};
 
 use disc_v::{Decoder, Extension, Extensions};
 use isa_core::float::Env;

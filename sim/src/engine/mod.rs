@@ -166,9 +166,15 @@ impl Engine {
     /// Runs until the thread's clock passes `deadline` at a checkpoint. With `allowance`, every instruction is
     /// interpreted and counted off it.
     pub fn run(&mut self, deadline: u64, mut allowance: Option<&mut u64>) -> Event {
-        self.core.control.deadline = deadline;
         loop {
-            if let Err(event) = self.advance(allowance.as_deref_mut()) {
+            self.core.control.deadline = deadline.min(self.core.recorder.resume_timeline(&self.core.cpu));
+            let event = loop {
+                if let Err(event) = self.advance(allowance.as_deref_mut()) {
+                    break event;
+                }
+            };
+            self.core.recorder.pause_timeline();
+            if event != Event::Deadline || self.clock() >= deadline {
                 return event;
             }
         }

@@ -9,7 +9,7 @@ use crate::ledger::Ledger;
 /// Past this many words of records, new paths to a site share its first context. The figures of sites stay exact.
 const TREE_WORDS: u64 = 4 << 20;
 /// What the bookkeeping of a context weighs besides its record.
-const CONTEXT_WORDS: u64 = 32;
+const CONTEXT_WORDS: u64 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ContextId(pub u32);
@@ -34,6 +34,8 @@ pub(crate) struct Context {
     tree_words: u64,
     /// Time that no block accounts for: pipeline flushes.
     pub extra_ticks: u64,
+    /// What the calls that entered it have been charged as it happened.
+    pub ledger: Ledger,
     pub(super) watch: ContextWatch,
 }
 
@@ -138,6 +140,7 @@ impl Recorder {
             capacity,
             tree_words,
             extra_ticks: 0,
+            ledger: Ledger::default(),
             watch,
         });
         self.reset_links(id);

@@ -8,11 +8,13 @@ mod arena;
 mod contexts;
 mod histograms;
 mod stack;
+mod timeline;
 mod watch;
 
 pub use arena::Record;
 pub use histograms::Histograms;
 pub use stack::{Frame, Stack};
+pub use timeline::{Reading, SmeState, Timeline, VectorShape, Za};
 
 use isa::{Cpu, Isa};
 use rustc_hash::FxHashMap;
@@ -72,6 +74,7 @@ pub struct Recorder {
     pub(crate) cut_short: FxHashMap<(ContextId, BlockId, usize), u64>,
     /// What no call pays for.
     pub(crate) unattributed: Ledger,
+    chronicle: timeline::Chronicle,
 }
 
 impl Recorder {
@@ -90,6 +93,7 @@ impl Recorder {
             arena: Arena::new()?,
             cut_short: FxHashMap::default(),
             unattributed: Ledger::default(),
+            chronicle: Default::default(),
         })
     }
 

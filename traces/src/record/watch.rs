@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use isa::{Cpu, Mode, Reg, Signal};
 
-use super::{ContextId, Frame, Histograms, Record, Recorder};
+use super::{Context, ContextId, Frame, Histograms, Record, Recorder};
 use crate::code::{Block, Kind};
 use crate::ledger::{Category, Event, Ledger};
 
@@ -93,6 +93,15 @@ impl Recorder {
             Signal::VectorConfig => self.configure_vectors(cpu, ticks),
             _ => {}
         }
+        if matches!(signal, Signal::StreamingWrite | Signal::ZaWrite | Signal::Tpidr2Write) {
+            self.note_sme_state(cpu);
+        }
+    }
+
+    /// Whether some frame's ZA is in memory, waiting to be restored.
+    #[inline]
+    pub(super) fn has_saved_za(&self) -> bool {
+        self.stack.watch.commits.last().is_some_and(|commit| self.is_live(commit.owner))
     }
 
     fn activation(&self, depth: usize) -> Activation {
@@ -126,13 +135,11 @@ impl Recorder {
         (1..=self.stack.depth()).rev().find(|&depth| self.context(depth).kind != Kind::Support).unwrap_or(0)
     }
 
-    /// Changes the ledger of the site that entered a context, unless the running code is outside the profile.
+    /// Changes the ledger of the calls that entered a context, unless the running code is outside the profile.
     #[inline]
     fn charge(&mut self, payer: ContextId, change: impl FnOnce(&mut Ledger)) {
         if self.contexts[self.context_at(self.stack.depth()).index()].is_selected {
-            change(
-                self.contexts[payer.index()].site.map_or(&mut self.unattributed, |site| &mut self.sites[site].ledger),
-            );
+            change(&mut self.contexts[payer.index()].ledger);
         }
     }
 
@@ -337,9 +344,9 @@ impl Recorder {
 
     #[inline]
     fn settle_pending(&mut self, context: ContextId, payer: ContextId) {
-        let (site, context) = (self.contexts[payer.index()].site, &mut self.contexts[context.index()]);
+        let context = &mut self.contexts[context.index()];
         if let Some(pending) = context.watch.pending.take().filter(|_| context.is_selected) {
-            site.map_or(&mut self.unattributed, |site| &mut self.sites[site].ledger).absorb(pending);
+            self.contexts[payer.index()].ledger.absorb(pending);
         }
     }
 
@@ -357,6 +364,11 @@ impl Recorder {
         for context in (0..self.contexts.len() as u32).map(ContextId) {
             self.close_sample(context);
             self.settle_pending(context, context);
+        }
+        for Context { site, ledger, .. } in &self.contexts {
+            let sum = site.map_or(&mut self.unattributed, |site| &mut self.sites[site].ledger);
+            sum.events.iter_mut().for_each(|(event, count)| *count += ledger.events[event]);
+            sum.ticks.iter_mut().for_each(|(category, ticks)| *ticks += ledger.ticks[category]);
         }
     }
 }

@@ -48,6 +48,8 @@ impl Lifter<'_> {
         if which & 1 != 0 {
             self.write_streaming(on);
             self.next_mode(Mode(start.into()));
+        } else {
+            self.signal(Signal::ZaWrite, on);
         }
     }
 

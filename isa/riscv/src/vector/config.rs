@@ -37,6 +37,12 @@ pub fn mode_of(vtype: u64) -> Mode {
     Mode(KNOWN | if Vtype::decode(vtype).is_some() { vtype as u16 } else { ILLEGAL })
 }
 
+/// SEW in bits and the logarithm of LMUL, if the mode holds a legal `vtype`.
+pub fn shape(mode: Mode) -> Option<(u32, i32)> {
+    let vtype = Vtype::decode(u64::from(mode.0 as u8)).filter(|_| mode.0 & (KNOWN | ILLEGAL) == KNOWN)?;
+    Some((8 << vtype.sew.log2(), vtype.lmul_log2))
+}
+
 pub fn without_vtype(mode: Mode) -> Mode {
     Mode(mode.0 & NONZERO_VSTART)
 }
