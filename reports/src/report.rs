@@ -72,7 +72,7 @@ pub struct Position {
     pub source: Vec<SourceLine>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct SourceLine {
     pub function: String,
     pub file: String,
