@@ -4,6 +4,7 @@
 //! the program runs, `record` counts blocks for each calling context and watches the events that depend on state.
 //! `profile` then multiplies counts by roles, and charges each call site.
 
+mod advice;
 mod analysis;
 mod code;
 mod ledger;
@@ -11,6 +12,7 @@ mod profile;
 mod record;
 mod rules;
 
+pub use advice::*;
 pub use code::{Block, BlockId, CodeSource, Exit, Function, FunctionId, Kind, Location, Plan};
 pub use ledger::{Category, Event, Ledger, TICKS_PER_CYCLE};
 pub use profile::*;

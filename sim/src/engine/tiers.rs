@@ -76,7 +76,11 @@ impl Tiers {
             self.polls = self.polls.wrapping_add(1);
             match self.tiering {
                 Tiering::Adaptive if self.polls.is_multiple_of(32) => self.tend(recorder, id),
-                Tiering::Compile if !is_current => self.compile_now(recorder, id),
+                // A function that keeps growing waits ever longer for its next compilation.
+                Tiering::Compile if !is_current && state.heat >= 1 << (state.compilations / 2).min(32) => {
+                    state.compilations += 1;
+                    self.compile_now(recorder, id);
+                }
                 _ => return None,
             }
         }

@@ -2,10 +2,10 @@
 //!
 //! Everything here follows from what instructions do. Symbol names and one compiler's habits play no part.
 
-mod paths;
+pub(crate) mod paths;
 mod slots;
 mod support;
-mod values;
+pub(crate) mod values;
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use isa::{Class, Flow, Instruction, Isa, Op, Reg, Register, Signal};
 
 pub(crate) use support::kind_of;
 
-use crate::code::{BlockId, Exit, Function, Kind, Plan};
+use crate::code::{Block, BlockId, Exit, Function, Kind, Plan};
 use crate::ledger::{Category, Event};
 use paths::{Direction, Paths, Point};
 use values::Facts;
@@ -51,6 +51,25 @@ struct Analysis<'a> {
     roles: Vec<Vec<Option<Role>>>,
 }
 
+/// What a function's blocks do that decides how closely it is watched.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Habits {
+    switches: bool,
+    keeps_state: bool,
+    calls: bool,
+}
+
+impl Habits {
+    fn with(self, blocks: &[Block]) -> Habits {
+        let has = |class| blocks.iter().flat_map(|block| block.instructions.iter()).any(|one| one.class == class);
+        Habits {
+            switches: self.switches || has(Class::StreamingWrite),
+            keeps_state: self.keeps_state || has(Class::SmeState) || has(Class::VectorConfig),
+            calls: self.calls || blocks.iter().any(Block::can_call),
+        }
+    }
+}
+
 impl Function {
     pub(crate) fn analyse(&mut self, isa: &Isa) {
         let roles = self.blocks.iter().map(|block| vec![None; block.instructions.len()]).collect();
@@ -62,31 +81,50 @@ impl Function {
             analysis.find_vector_slots();
             self.block_ids().for_each(|id| analysis.classify_block(id));
         }
-        let roles = analysis.roles;
-        let has = |class| self.blocks.iter().flat_map(|block| block.instructions.iter()).any(|one| one.class == class);
-        let (switches, keeps_state) = (has(Class::StreamingWrite), has(Class::SmeState) || has(Class::VectorConfig));
-        for (block, roles) in self.blocks.iter_mut().zip(roles) {
-            let mut plan = Plan::default();
-            for ((role, instruction), &ticks) in roles.iter().zip(block.instructions.iter()).zip(block.costs.iter()) {
-                match role.as_ref().map(|role| &role.payer) {
-                    Some(Payer::Entry) => plan.for_entry += ticks,
-                    Some(Payer::OwnCall) => plan.for_own_call += ticks,
-                    Some(Payer::Next(_)) => plan.for_next_call += ticks,
-                    Some(Payer::Last(_)) => plan.for_last_call += ticks,
-                    None => plan.marks_work |= switches && is_work(instruction),
-                }
-            }
-            (block.plan, block.roles) = (plan, roles);
-        }
+        let (roles, habits) = (analysis.roles, Habits::default().with(&self.blocks));
+        self.blocks.iter_mut().zip(roles).for_each(|(block, roles)| block.take_roles(roles, habits));
         let shares = self.blocks.iter().any(|block| block.plan.for_next_call + block.plan.for_last_call > 0);
-        let calls = self.blocks.iter().any(|block| block.can_call());
-        self.is_watched = calls && (switches || keeps_state || shares || !self.support_calls.is_empty());
+        self.is_watched =
+            habits.calls && (habits.switches || habits.keeps_state || shares || !self.support_calls.is_empty());
+        (self.habits, self.is_provisional) = (habits, false);
+        self.version += 1;
+    }
+
+    /// Analyses a function that has gained edges, and the blocks from `first_new` on. An interpreter's dispatch loop
+    /// grows thousands of times, so ever fewer of those bring a whole analysis; the last one waits for the run's end.
+    pub(crate) fn analyse_growth(&mut self, isa: &Isa, first_new: usize) {
+        const ANALYSES_PER_DOUBLING: u32 = 16;
+        self.growths += 1;
+        let interval = self.growths.next_power_of_two().div_ceil(2 * ANALYSES_PER_DOUBLING);
+        if self.growths.is_multiple_of(interval) || self.habits.with(&self.blocks[first_new..]) != self.habits {
+            return self.analyse(isa);
+        }
+        for block in &mut self.blocks[first_new..] {
+            block.take_roles(vec![None; block.instructions.len()], self.habits);
+        }
+        self.is_provisional = true;
         self.version += 1;
     }
 }
 
+impl Block {
+    fn take_roles(&mut self, roles: Vec<Option<Role>>, habits: Habits) {
+        let mut plan = Plan::default();
+        for ((role, instruction), &ticks) in roles.iter().zip(self.instructions.iter()).zip(self.costs.iter()) {
+            match role.as_ref().map(|role| &role.payer) {
+                Some(Payer::Entry) => plan.for_entry += ticks,
+                Some(Payer::OwnCall) => plan.for_own_call += ticks,
+                Some(Payer::Next(_)) => plan.for_next_call += ticks,
+                Some(Payer::Last(_)) => plan.for_last_call += ticks,
+                None => plan.marks_work |= habits.switches && is_work(instruction),
+            }
+        }
+        (self.plan, self.roles) = (plan, roles);
+    }
+}
+
 /// Vector or matrix work, other than a plain move of a whole register, as of an argument.
-fn is_work(instruction: &Instruction) -> bool {
+pub(crate) fn is_work(instruction: &Instruction) -> bool {
     let is_move =
         |op: &Op| matches!(op, Op::Copy { .. } | Op::Const(_) | Op::Fill { .. } | Op::GetLane(..) | Op::SetLane(..));
     let only_moves = instruction.reads != isa::VectorSet::default() && instruction.ops.iter().all(is_move);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use isa::{Instruction, Isa, Mode};
 use rustc_hash::FxHashMap;
 
-use crate::analysis::Role;
+use crate::analysis::{Habits, Role};
 use crate::record::Record;
 
 /// What analysis needs to know of the program and the CPU.
@@ -70,6 +70,11 @@ pub struct Function {
     pub(crate) record_words: u32,
     /// The calls, by address, that have turned out to go to a support routine.
     pub(crate) support_calls: Vec<u64>,
+    pub(crate) habits: Habits,
+    /// How often running has shown a new block or edge.
+    pub(crate) growths: u32,
+    /// Some blocks have no roles yet.
+    pub(crate) is_provisional: bool,
     index: FxHashMap<Location, BlockId>,
 }
 
@@ -163,6 +168,9 @@ impl Function {
             version: 0,
             record_words: Record::HEADER_WORDS,
             support_calls: Vec::new(),
+            habits: Habits::default(),
+            growths: 0,
+            is_provisional: false,
             index: FxHashMap::default(),
         };
         function.discover(source, entry);
@@ -185,7 +193,7 @@ impl Function {
 
     /// The block at a location that only running the code has shown. `from` is the indirect exit that led there.
     pub(crate) fn reach(&mut self, source: &impl CodeSource, location: Location, from: Option<BlockId>) -> BlockId {
-        let known = self.find(location);
+        let (known, first_new) = (self.find(location), self.blocks.len());
         let id = known.unwrap_or_else(|| self.discover(source, location));
         let mut changed = known.is_none();
         if let Some(Exit::IndirectJump(seen) | Exit::Redispatch(seen)) =
@@ -197,7 +205,7 @@ impl Function {
         }
         if changed {
             self.blocks[id.index()].is_checkpoint = true;
-            self.analyse(source.isa());
+            self.analyse_growth(source.isa(), first_new);
         }
         id
     }

@@ -143,21 +143,22 @@ impl Recorder {
             ledger: Ledger::default(),
             watch,
         });
-        self.reset_links(id);
+        self.reset_links(id, 0);
         Ok(id)
     }
 
-    fn reset_links(&mut self, id: ContextId) {
+    fn reset_links(&mut self, id: ContextId, first_block: usize) {
         let context = &self.contexts[id.index()];
-        for block in self.functions[context.function.0 as usize].blocks.iter().filter(|block| block.can_call()) {
+        let blocks = &self.functions[context.function.0 as usize].blocks[first_block..];
+        for block in blocks.iter().filter(|block| block.can_call()) {
             self.arena[(context.record, block.link())] = self.arena.unlinked.0;
         }
     }
 
-    /// Brings the records of a function that has changed up to date.
-    pub(super) fn refit_records(&mut self, function: FunctionId) -> Result<(), Limit> {
+    /// Brings the records of a function up to date with its blocks from `first_new` on.
+    pub(super) fn refit_records(&mut self, function: FunctionId, first_new: usize) -> Result<(), Limit> {
         self.set_engine_word(function, 0);
-        let words = self.function(function).record_words;
+        let (words, mut has_moved) = (self.function(function).record_words, false);
         for id in self.uses[function.0 as usize].0.clone() {
             let Context { record: old, capacity, .. } = self.contexts[id.index()];
             if capacity < words {
@@ -165,10 +166,13 @@ impl Recorder {
                 (0..capacity).for_each(|word| self.arena[(record, word)] = self.arena[(old, word)]);
                 self.arena[(old, Record::KEY)] = Record::NO_KEY;
                 (self.contexts[id.index()].record, self.contexts[id.index()].capacity) = (record, 2 * words);
+                has_moved = true;
             }
-            self.reset_links(id);
+            self.reset_links(id, first_new);
         }
-        self.refresh_frames();
+        if has_moved {
+            self.refresh_frames();
+        }
         Ok(())
     }
 

@@ -166,10 +166,10 @@ impl Recorder {
         from: Option<BlockId>,
     ) -> Result<BlockId, Limit> {
         let id = self.current();
-        let version = self.function(id).version;
+        let (version, first_new) = (self.function(id).version, self.function(id).blocks.len());
         let block = self.functions[id.0 as usize].reach(source, location, from);
         if self.function(id).version != version {
-            self.refit_records(id)?;
+            self.refit_records(id, first_new)?;
         }
         Ok(block)
     }
@@ -184,7 +184,7 @@ impl Recorder {
             let function = &mut self.functions[caller.0 as usize];
             function.support_calls.push(address);
             function.analyse(&self.isa);
-            self.refit_records(caller)?;
+            self.set_engine_word(caller, 0);
         }
         let context = self.context_for(address, callee)?;
         let call = block.map_or(Call { block: Frame::INTERRUPTION as u32, ..bytemuck::Zeroable::zeroed() }, |block| {

@@ -361,6 +361,7 @@ impl Recorder {
 
     /// Ends the run. What no call came to pay for goes to the call that entered its function.
     pub(crate) fn close_watches(&mut self) {
+        self.functions.iter_mut().filter(|function| function.is_provisional).for_each(|one| one.analyse(&self.isa));
         for context in (0..self.contexts.len() as u32).map(ContextId) {
             self.close_sample(context);
             self.settle_pending(context, context);
