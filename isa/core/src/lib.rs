@@ -17,4 +17,4 @@ pub use instruction::{Class, Flow, Instruction, Mode, Register, Target, Transfer
 pub use ir::{BinaryOp, Condition, Op, Relation, Signal, Size, UnaryOp, Value};
 pub use kernel::{InlineOp, Kernel, Operand, Outcome, Shape, SimdKernel, WordTest};
 pub use memory::{Access, Memory, PAGE};
-pub use vectors::{CHUNK, Chunk, HalfChunk, Lane, Loc, VectorFile};
+pub use vectors::{BLOCK, CHUNK, Chunk, HalfChunk, Lane, Loc, VectorFile};

@@ -8,6 +8,8 @@ use crate::Size;
 
 /// Kernels work on this many bytes at a time, and may read that far past the end of an operand.
 pub const CHUNK: usize = 32;
+/// Hosts shuffle bytes within this many.
+pub const BLOCK: usize = 16;
 
 /// A host vector type, because the compiler takes an array of bytes apart into its bytes.
 #[cfg(target_arch = "x86_64")]

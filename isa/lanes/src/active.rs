@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{mask8x32, mask16x16, mask32x8, mask64x4, u8x32, u16x16, u32x8, u64x4};
-use isa_core::{CHUNK, Chunk, Cpu, HalfChunk, InlineOp, Lane, Loc, Operand, Shape, Size, WordTest};
+use isa_core::{BLOCK, CHUNK, Chunk, Cpu, HalfChunk, InlineOp, Lane, Loc, Operand, Shape, Size, WordTest};
 
 use crate::{Bits, Lanes};
 
@@ -147,14 +147,14 @@ impl Active {
     pub fn read(self, cpu: &Cpu, at: Loc) -> Chunk {
         match self.bytes {
             ..=8 => bytemuck::cast([cpu.vectors.read::<u64>(at); 4]),
-            9..=16 => bytemuck::cast([cpu.vectors.read::<HalfChunk>(at); 2]),
+            9..=BLOCK => bytemuck::cast([cpu.vectors.read::<HalfChunk>(at); 2]),
             _ => cpu.vectors.read(at),
         }
     }
 
     #[inline(always)]
     pub fn write(self, cpu: &mut Cpu, to: Loc, offset: usize, chunk: Chunk) {
-        if self.bytes > 16 {
+        if self.bytes > BLOCK {
             return write_lanes(cpu, to + offset, chunk, self.partial(cpu, offset));
         }
         let partial = self.partial(cpu, 0).filter(|_| self.masked || !self.bytes.is_multiple_of(8));

@@ -1,7 +1,7 @@
 //! Floating-point operations: a chunk at a time on the host, and lane by lane in software when that will not do.
 
 use fearless_simd::Simd;
-use isa_core::float::host::{self, Attempt};
+use isa_core::float::host::{self, Attempt, HostGate};
 use isa_core::float::shortcut::{self, Visitor};
 use isa_core::float::{Env, Float, FloatOp, Format, dot_of_halves};
 use isa_core::{Builder, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Reg, Size};
@@ -12,17 +12,8 @@ use crate::{Lanes, Source};
 
 struct HostFirst<F> {
     attempt: F,
-    /// The controls that must be clear, and the flag that must be set before an inexact result can pass unnoticed.
-    controls: u64,
-    inexact: u64,
+    gate: HostGate,
     software: Box<LaneFn>,
-}
-
-impl<F> HostFirst<F> {
-    fn new(float: Float, attempt: F, software: Box<LaneFn>) -> HostFirst<F> {
-        let inexact = if float.silent { 0 } else { Env::INEXACT };
-        HostFirst { attempt, controls: float.host_controls(), inexact, software }
-    }
 }
 
 impl<F> HostFirst<F> {
@@ -39,24 +30,35 @@ impl<F> HostFirst<F> {
     }
 }
 
+#[inline(always)]
+fn denormal_lanes<T: Lane>(gate: &HostGate, [a, b, c]: &[Chunk; 3], results: &Chunk) -> Chunk {
+    T::chunk(
+        #[inline(always)]
+        |index| {
+            T::mask(gate.meets_denormal([T::of(a, index), T::of(b, index), T::of(c, index)], T::of(results, index)))
+        },
+    )
+}
+
 impl<T: Lane, F: Fn(T, T, T) -> Attempt<T> + Send + Sync + 'static> ChunkOp<T> for HostFirst<F> {
     #[inline(always)]
     fn apply_quickly<S: Simd>(&self, simd: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64) -> Option<Chunk> {
         let (values, unusual) =
             (self.lanes(&operands, |lane| lane.value), self.lanes(&operands, |lane| T::mask(!lane.usual)));
-        (cpu[Reg::FLOAT_ENV] & (self.controls | self.inexact) == self.inexact && !any_active(simd, unusual, None))
-            .then_some(values)
+        (self.gate.is_open(Env(cpu[Reg::FLOAT_ENV])) && !any_active(simd, unusual, None)).then_some(values)
     }
 
     #[inline(always)]
     fn apply<S: Simd>(&self, simd: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64, partial: Option<Chunk>) -> Chunk {
-        let harmless = cpu[Reg::FLOAT_ENV] & self.inexact == self.inexact;
-        let (values, wrong) = (
-            self.lanes(&operands, |lane| lane.value),
-            self.lanes(&operands, |lane| T::mask(!lane.is_acceptable(harmless))),
-        );
-        if cpu[Reg::FLOAT_ENV] & self.controls == 0 && !any_active(simd, wrong, partial) {
-            return values;
+        let (env, gate) = (Env(cpu[Reg::FLOAT_ENV]), &self.gate);
+        if gate.allows_attempt(env) {
+            let values = self.lanes(&operands, |lane| lane.value);
+            let wrong = self.lanes(&operands, |lane| T::mask(!gate.trusts(env, lane)));
+            let is_flushed =
+                env.has(Env::FLUSHES) && any_active(simd, denormal_lanes::<T>(gate, &operands, &values), partial);
+            if !is_flushed && !any_active(simd, wrong, partial) {
+                return values;
+            }
         }
         each_lane::<T>(cpu, operands, partial, &self.software)
     }
@@ -69,8 +71,22 @@ impl Visitor for KernelFor {
 
     fn visit<T: Lane>(self, attempt: impl Fn(T, T, T) -> Attempt<T> + Copy + Send + Sync + 'static) -> Option<Kernel> {
         let KernelFor(map, float) = self;
-        let op = HostFirst::new(float, attempt, Box::new(move |env, operands| float.apply(env, operands)));
+        let software = Box::new(move |env: &mut Env, operands| float.apply(env, operands));
+        let op = HostFirst { attempt, gate: HostGate::new(float), software };
         (T::SIZE == map.extent.lanes.size).then(|| map.kernel(op))
+    }
+}
+
+impl Map {
+    /// `None` if the host has no shortcut for the operation.
+    pub fn float_kernel(self, float: Float) -> Option<Kernel> {
+        shortcut::find(float, KernelFor(self, float)).flatten()
+    }
+
+    pub fn half_dot_kernel(self, silent: bool) -> Kernel {
+        let gate = HostGate::new(Float { silent, ..FloatOp::Add.on(Format::Single) }).of_half_pairs();
+        let software = Box::new(move |env: &mut Env, operands| half_dot(env, silent, operands));
+        self.kernel::<u32>(HostFirst { attempt: host_half_dot, gate, software })
     }
 }
 
@@ -78,7 +94,7 @@ impl Lanes {
     /// Operands or results narrower than the lanes lie in their low bits.
     pub fn float(self, b: &Builder, float: Float, to: Loc, sources: &[Source]) {
         let map = Map::new(b, self, to, sources);
-        match shortcut::find(float, KernelFor(map, float)).flatten() {
+        match map.float_kernel(float) {
             Some(kernel) => map.emit(b, kernel, Some(InlineOp::Float(float))),
             None => self.each(b, to, sources, move |env, operands| float.apply(env, operands)),
         }
@@ -93,13 +109,8 @@ impl Lanes {
 
     /// Adds to each single-precision lane of the first source the dot product of the pairs in the other two.
     pub fn float_dot(self, b: &Builder, pairs: Format, silent: bool, to: Loc, sources: &[Source]) {
-        let (map, float) = (Map::new(b, self, to, sources), Float { silent, ..FloatOp::Add.on(Format::Single) });
-        let kernel = if pairs == Format::BFloat {
-            map.kernel(BFloatDot)
-        } else {
-            let software = Box::new(move |env: &mut Env, operands| half_dot(env, silent, operands));
-            map.kernel::<u32>(HostFirst::new(float, host_half_dot, software))
-        };
+        let map = Map::new(b, self, to, sources);
+        let kernel = if pairs == Format::BFloat { map.kernel(BFloatDot) } else { map.half_dot_kernel(silent) };
         map.emit(b, kernel, None);
     }
 }
@@ -127,7 +138,7 @@ fn host_half_dot(sum: u32, a: u32, b: u32) -> Attempt<u32> {
 }
 
 /// Arm's FPDotAdd: the dot product is rounded, and then the sum.
-pub fn half_dot(env: &mut Env, silent: bool, [sum, a, b]: [u64; 3]) -> u64 {
+fn half_dot(env: &mut Env, silent: bool, [sum, a, b]: [u64; 3]) -> u64 {
     let pair = |bits: u64| [bits & Size::H.ones(), bits >> 16 & Size::H.ones()];
     let dot = dot_of_halves(env, silent, pair(a), pair(b));
     Float { silent, ..FloatOp::Add.on(Format::Single) }.apply(env, [sum, dot, 0])

@@ -4,12 +4,13 @@ use std::marker::PhantomData;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u8x32, u64x2};
-use isa_core::{Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Shape, SimdKernel, Size, Value};
+use isa_core::{
+    BLOCK, Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Shape, SimdKernel, Size, Value,
+};
 
 use crate::active::{Extent, prefix, top_bits};
 use crate::{IntOp, Lanes, with_size};
 
-const BLOCK: usize = 16;
 const NO_BYTE: u8 = 0x80;
 type Contributions = Vec<(Loc, [u8; BLOCK])>;
 

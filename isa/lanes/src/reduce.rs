@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 
 use fearless_simd::Simd;
+use isa_core::float::host::{Attempt, HostGate};
 use isa_core::float::shortcut::{self, Visitor};
-use isa_core::float::{Env, Float, host::Attempt};
+use isa_core::float::{Env, Float};
 use isa_core::{Builder, Cpu, Kernel, Lane, Loc, Reg, SimdKernel, Value};
 
 use crate::active::{Extent, blend};
@@ -75,12 +76,13 @@ struct FloatFold {
 impl FloatFold {
     fn kernel<T: Lane>(self, attempt: impl Fn(T, T, T) -> Attempt<T> + Copy + Send + Sync + 'static) -> Kernel {
         let FloatFold { lanes, float, from, tree } = self;
+        let gate = HostGate::new(float);
         Kernel::vectorized(
             #[inline(always)]
             move |cpu: &mut Cpu, scalar: u64, _| {
                 let (mut env, mut total) = (Env(cpu[Reg::FLOAT_ENV]), T::truncate(scalar));
                 let mut combine = |a: T, b: T| match attempt(a, b, b) {
-                    host if float.matches_host(env) && host.is_acceptable(env.has(Env::INEXACT)) => host.value,
+                    host if gate.admits(env, [a, b, b], host) => host.value,
                     _ => T::truncate(float.apply_in_software(&mut env, [a.extend(), b.extend(), 0])),
                 };
                 let at = |vector: Loc, index: usize| vector + index * size_of::<T>();

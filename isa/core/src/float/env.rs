@@ -38,8 +38,7 @@ impl Env {
     /// `frm` holds a reserved value.
     pub const RESERVED_ROUNDING: u64 = 1 << 29;
 
-    /// The controls under which the host computes other results than the guest.
-    pub const UNLIKE_HOST: u64 = Self::ROUNDING | Self::FLUSH | Self::FLUSH_HALF;
+    pub const FLUSHES: u64 = Self::FLUSH | Self::FLUSH_HALF;
 
     #[inline(always)]
     pub fn of(register: &mut u64) -> &mut Env {

@@ -5,7 +5,7 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::{Env, Float};
+use super::{Env, Float, FloatOp, Format};
 use crate::Lane;
 
 pub trait HostFloat:
@@ -119,11 +119,6 @@ impl<T> Attempt<T> {
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Attempt<U> {
         Attempt { value: convert(self.value), usual: self.usual, exact: self.exact }
     }
-
-    #[inline(always)]
-    pub fn is_acceptable(&self, inexact_is_harmless: bool) -> bool {
-        self.exact | (self.usual & inexact_is_harmless)
-    }
 }
 
 #[inline(always)]
@@ -161,22 +156,79 @@ pub fn sqrt<F: HostFloat>(a: F) -> Attempt<F> {
     Attempt { value, usual, exact: (a == F::ZERO) | (usual & (value.mul_add(value, -a) == F::ZERO)) }
 }
 
-impl Float {
-    /// Whether the controls in force leave this operation as the host does it.
-    #[inline(always)]
-    pub fn matches_host(self, env: Env) -> bool {
-        env.0 & self.host_controls() == 0
+/// Decides, from the controls and flags in force, whether the host's result of an operation will do.
+#[derive(Clone, Copy)]
+pub struct HostGate {
+    /// The controls under which no attempt will do.
+    barred: u64,
+    /// The flag that must be set before an inexact result can pass unnoticed.
+    inexact: u64,
+    /// For each operand and for the result: the bits of a magnitude, and the largest denormal one.
+    denormals: [(u64, u64); 4],
+}
+
+impl HostGate {
+    #[inline]
+    pub fn new(float: Float) -> HostGate {
+        use FloatOp::*;
+        let of = |format: Format| (format.size().sign_bit() - 1, format.fraction_mask());
+        let (own, none) = (of(float.format), (0, 0));
+        let denormals = match float.op {
+            FromInt { .. } => [none, none, none, own],
+            ToInt { .. } | Round { .. } | Sqrt => [own, none, none, none],
+            Convert(to) | Promote(to) => [own, none, none, of(to)],
+            MulAdd { .. } => [own; 4],
+            _ => [own, own, none, own],
+        };
+        let never_rounds = matches!(float.op, Min | Max | MinNumber | MaxNumber | Compare { .. } | CompareFlags { .. });
+        let barred = if float.rounding.is_some() || never_rounds { 0 } else { Env::ROUNDING };
+        HostGate { barred, inexact: if float.silent { 0 } else { Env::INEXACT }, denormals }
     }
 
-    /// The controls that must be clear for the host to do this operation.
+    /// For a sum whose other operands are pairs of halves. Their products are never denormal singles.
+    pub fn of_half_pairs(self) -> HostGate {
+        let [sum, .., result] = self.denormals;
+        HostGate { barred: self.barred | Env::FLUSH_HALF, denormals: [sum, (0, 0), (0, 0), result], ..self }
+    }
+
+    /// The controls that must be clear for the host to do the operation whatever its operands.
     #[inline(always)]
-    pub fn host_controls(self) -> u64 {
-        if self.rounding.is_some() { Env::UNLIKE_HOST & !Env::ROUNDING } else { Env::UNLIKE_HOST }
+    pub fn controls(&self) -> u64 {
+        self.barred | Env::FLUSHES
+    }
+
+    /// Whether every usual attempt will do.
+    #[inline(always)]
+    pub fn is_open(&self, env: Env) -> bool {
+        env.0 & (self.controls() | self.inexact) == self.inexact
     }
 
     #[inline(always)]
-    pub fn inexact_is_harmless(self, env: Env) -> bool {
-        self.silent || env.has(Env::INEXACT)
+    pub fn allows_attempt(&self, env: Env) -> bool {
+        !env.has(self.barred)
+    }
+
+    /// Whether the attempt will do, if the controls allow one and nothing is flushed.
+    #[inline(always)]
+    pub fn trusts<T: Lane>(&self, env: Env, attempt: Attempt<T>) -> bool {
+        attempt.exact | (attempt.usual & (env.0 & self.inexact == self.inexact))
+    }
+
+    /// Flushing to zero changes only an operation that meets a denormal.
+    #[inline(always)]
+    pub fn meets_denormal<T: Lane>(&self, [a, b, c]: [T; 3], result: T) -> bool {
+        let is_denormal = |bits: T, (magnitude, largest): (u64, u64)| {
+            T::truncate((bits.extend() & magnitude).wrapping_sub(1)).extend() < T::truncate(largest).extend()
+        };
+        let [of_a, of_b, of_c, of_result] = self.denormals;
+        is_denormal(a, of_a) | is_denormal(b, of_b) | is_denormal(c, of_c) | is_denormal(result, of_result)
+    }
+
+    #[inline(always)]
+    pub fn admits<T: Lane>(&self, env: Env, operands: [T; 3], attempt: Attempt<T>) -> bool {
+        self.allows_attempt(env)
+            && self.trusts(env, attempt)
+            && !(env.has(Env::FLUSHES) && self.meets_denormal(operands, attempt.value))
     }
 }
 
@@ -200,7 +252,8 @@ pub fn narrow<const HALF: bool>(wide: Attempt<f32>) -> Attempt<u16> {
     let (bits, tie) = (wide.value.to_bits(), 1 << (dropped - 1));
     let (magnitude, rest) = (bits & 0x7fff_ffff, bits & (2 * tie - 1));
     let rounded = (magnitude.saturating_sub(rebias) + tie - 1 + (magnitude >> dropped & 1)) >> dropped;
-    let normal = (magnitude >= rebias + (1 << 23)) & (rounded < infinity);
+    // A result that the first rounding brought up to the smallest normal number was tiny.
+    let normal = (magnitude >= rebias + (1 << 23) + u32::from(!wide.exact)) & (rounded < infinity);
     // Rounding twice goes wrong only if the first rounding made a tie.
     let usual = normal & (wide.exact | (wide.usual & (rest != tie)));
     let exact = wide.exact & (rest == 0) & (normal | (magnitude == 0));

@@ -1,6 +1,6 @@
 //! Which host computation stands in for which operation. Scalars and lane kernels share this one table.
 
-use super::host::{self, Attempt, HostFloat};
+use super::host::{self, Attempt, HostFloat, HostGate};
 use super::{Env, Float, FloatOp, Format, Orders, Rounding};
 use crate::{Lane, Size};
 
@@ -258,6 +258,7 @@ impl Visitor for Scalar {
 
 #[inline]
 pub(super) fn try_apply(float: Float, env: Env, operands: [u64; 3]) -> Option<u64> {
-    let attempt = float.matches_host(env).then(|| find(float, Scalar(operands)))??;
-    attempt.is_acceptable(float.inexact_is_harmless(env)).then_some(attempt.value)
+    let gate = HostGate::new(float);
+    let attempt = gate.allows_attempt(env).then(|| find(float, Scalar(operands)))??;
+    gate.admits(env, operands, attempt).then_some(attempt.value)
 }

@@ -5,11 +5,12 @@ mod arithmetic;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8, mask32x8, u8x32, u64x4};
 use isa_core::float::{Env, FloatOp, Format};
-use isa_core::{Builder, CHUNK, Chunk, Cpu, HalfChunk, Kernel, Lane, Loc, Reg, SimdKernel, Size};
+use isa_core::{BLOCK, Builder, CHUNK, Chunk, Cpu, HalfChunk, Kernel, Lane, Loc, Reg, SimdKernel, Size};
 
 use self::arithmetic::{Accumulate, ByLane, ByteQuads, Doubles, HalfPairs, ShortQuads, Singles};
 use crate::active::{Extent, and, expand, prefix, write_lanes};
-use crate::float::{bfloat_dot, half_dot};
+use crate::float::bfloat_dot;
+use crate::map::Map;
 use crate::scalar::Int;
 use crate::{Bits, Lanes, with_size};
 
@@ -42,12 +43,14 @@ pub struct OuterProduct {
 struct TileKernel<A> {
     outer: OuterProduct,
     extents: [Extent; 2],
-    /// Room for the two masks and the two halves of the prepared rows.
+    /// Room for the two masks, and for the two halves of the prepared rows or what `careful_row` takes.
     scratch: [Loc; 4],
     /// Flips the sign of each floating-point row operand.
     negation: u64,
     /// A whole tile at 512 bits, which is what chips have.
     is_usual: bool,
+    /// Updates one row under any controls. It takes the row's operand and its distance from the first row.
+    careful_row: Option<Kernel>,
     arithmetic: A,
 }
 
@@ -68,7 +71,6 @@ fn repeated<T: Lane, S: Simd>(simd: S, cpu: &Cpu, at: Loc) -> Chunk {
     }
 }
 
-const BLOCK: usize = size_of::<HalfChunk>();
 /// The bytes of each row that the usual loop does at once.
 const STRIP: usize = 2 * CHUNK;
 const LONGEST_ROW: usize = 256;
@@ -119,7 +121,7 @@ impl<A: Accumulate> TileKernel<A> {
                 let rows = self.prepared_rows(simd, bytemuck::cast([operands; 2]), prefix(CHUNK));
                 let start = self.outer.tile + (strip * STRIP + block * per_block * row_stride);
                 let tile = cpu.vectors.bytes_mut(start, per_block * row_stride);
-                // Written out, since the compiler does not unroll a loop over the rows and so misses their constant shuffles.
+                // The compiler would not unroll a loop over the rows, and so miss their constant shuffles.
                 let columns = [left, right];
                 self.update_row::<S, 0>(simd, tile, rows, columns, &mut seen);
                 self.update_row::<S, 1>(simd, &mut tile[row_stride..], rows, columns, &mut seen);
@@ -170,16 +172,17 @@ impl<A: Accumulate> TileKernel<A> {
         }
     }
 
-    /// Whether the floating-point controls, or a tile of 16-bit elements, rule the host's arithmetic out.
+    /// Whether the floating-point controls, or a tile of 16-bit elements, mean that each result must be examined.
     #[inline(always)]
-    fn needs_software(&self, cpu: &Cpu) -> bool {
-        A::NANS.is_some() && (self.outer.row.size == Size::H || cpu[Reg::FLOAT_ENV] & Env::UNLIKE_HOST != 0)
+    fn needs_care(&self, cpu: &Cpu) -> bool {
+        A::NANS.is_some()
+            && (self.outer.row.size == Size::H || cpu[Reg::FLOAT_ENV] & (Env::ROUNDING | Env::FLUSHES) != 0)
     }
 
     #[inline(never)]
     fn run_any<S: Simd>(&self, simd: S, cpu: &mut Cpu) {
-        let dense = self.extents.iter().all(|extent| extent.is_dense(cpu)) && !self.needs_software(cpu);
-        let OuterProduct { product, row, operand_size, row_stride, .. } = self.outer;
+        let dense = self.extents.iter().all(|extent| extent.is_dense(cpu)) && !self.needs_care(cpu);
+        let OuterProduct { row, operand_size, row_stride, .. } = self.outer;
         simd.vectorize(
             #[inline(always)]
             || {
@@ -194,36 +197,50 @@ impl<A: Accumulate> TileKernel<A> {
                         None => cpu.vectors.bytes_mut(to, row.bytes()).fill(!0),
                     }
                 }
-                let (Product::Float(format), true) = (product, self.needs_software(cpu)) else {
-                    return self.update_active(simd, cpu);
-                };
-                self.each_active(cpu, false, &|env, sum, a, b| match format.size() == row.size {
-                    true => FloatOp::MUL_ADD.on(format).silently().apply(env, [sum, a, b]),
-                    false => half_dot(env, true, [sum, a, b]),
-                });
+                match self.careful_row.as_ref().filter(|_| self.needs_care(cpu)) {
+                    Some(careful_row) => self.update_carefully(cpu, careful_row),
+                    None => self.update_active(simd, cpu),
+                }
             },
         );
     }
 
-    #[cold]
-    fn replace_nans(&self, cpu: &mut Cpu, format: Format, dense: bool) {
-        self.each_active(cpu, dense, &|_, sum, _, _| {
-            if sum & (format.size().sign_bit() - 1) > format.infinity() { format.default_nan() } else { sum }
-        });
+    #[inline(never)]
+    fn update_carefully(&self, cpu: &mut Cpu, careful_row: &Kernel) {
+        let OuterProduct { row_stride, row: Lanes { size, count, .. }, operands: [rows, columns], .. } = self.outer;
+        let ([row_masks, column_masks, active_columns, changing], mut last_mask) = (self.scratch, 0);
+        for row in 0..count {
+            let row_mask = cpu.vectors.lane(row_masks, size, row);
+            if row_mask == 0 {
+                continue;
+            }
+            if std::mem::replace(&mut last_mask, row_mask) != row_mask {
+                for column in 0..count {
+                    let mask = cpu.vectors.lane(column_masks, size, column);
+                    cpu.vectors.set_lane(
+                        active_columns,
+                        size,
+                        column,
+                        cpu.vectors.lane(columns.0, size, column) & mask,
+                    );
+                    cpu.vectors.set_bit(changing, column, mask & row_mask != 0);
+                }
+            }
+            let operand = (cpu.vectors.lane(rows.0, size, row) ^ self.negation) & row_mask;
+            careful_row.call(cpu, operand, (row * row_stride) as u64).expect("arithmetic cannot fault");
+        }
     }
 
-    #[inline(never)]
-    fn each_active(&self, cpu: &mut Cpu, dense: bool, update: &dyn Fn(&mut Env, u64, u64, u64) -> u64) {
-        let OuterProduct { tile, row_stride, row: Lanes { size, count, .. }, operands: [rows, columns], .. } =
-            self.outer;
-        let mut env = Env(cpu[Reg::FLOAT_ENV]);
+    #[cold]
+    fn replace_nans(&self, cpu: &mut Cpu, format: Format, dense: bool) {
+        let OuterProduct { tile, row_stride, row: Lanes { size, count, .. }, .. } = self.outer;
         for (row, column) in (0..count).flat_map(|row| (0..count).map(move |column| (row, column))) {
-            let mask = |at, index| if dense { size.ones() } else { cpu.vectors.lane(at, size, index) };
-            let (row_mask, column_mask) = (mask(self.scratch[0], row), mask(self.scratch[1], column));
-            if row_mask & column_mask != 0 {
-                let a = (cpu.vectors.lane(rows.0, size, row) ^ self.negation) & row_mask;
-                let (b, at) = (cpu.vectors.lane(columns.0, size, column) & column_mask, tile + row * row_stride);
-                cpu.vectors.set_lane(at, size, column, update(&mut env, cpu.vectors.lane(at, size, column), a, b));
+            let (at, [row_masks, column_masks, ..]) = (tile + row * row_stride, self.scratch);
+            let is_active =
+                || cpu.vectors.lane(row_masks, size, row) & cpu.vectors.lane(column_masks, size, column) != 0;
+            if cpu.vectors.lane(at, size, column) & (size.sign_bit() - 1) > format.infinity() && (dense || is_active())
+            {
+                cpu.vectors.set_lane(at, size, column, format.default_nan());
             }
         }
     }
@@ -235,7 +252,7 @@ impl<A: Accumulate> SimdKernel for TileKernel<A> {
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) {
         let starts_dense = self.extents[0].starts_dense(cpu) & self.extents[1].starts_dense(cpu);
-        if self.is_usual & starts_dense && !self.needs_software(cpu) {
+        if self.is_usual & starts_dense && !self.needs_care(cpu) {
             self.update_all::<S, 2>(simd, cpu, STRIP * size_of::<A::Lane>());
         } else {
             self.run_any(simd, cpu);
@@ -292,13 +309,20 @@ impl OuterProduct {
         let is_usual = self.row.bytes() == STRIP && self.row_stride == STRIP * self.row.size.bytes();
         let negates = self.subtract && matches!(self.product, Product::Float(_));
         let negation = if negates { spacing.replicate(spacing.sign_bit()) } else { 0 };
-        Kernel::simd(TileKernel {
-            outer: self,
-            extents,
-            scratch: [(); 4].map(|()| lanes.scratch(b)),
-            negation,
-            is_usual,
-            arithmetic,
-        })
+        let scratch = [(); 4].map(|()| lanes.scratch(b));
+        let careful_row = self.careful_row(b, scratch[2], scratch[3]);
+        Kernel::simd(TileKernel { outer: self, extents, scratch, negation, is_usual, careful_row, arithmetic })
+    }
+
+    /// `changing` has a bit for each element of the row that is to be updated.
+    fn careful_row(self, b: &Builder, columns: Loc, changing: Loc) -> Option<Kernel> {
+        let Product::Float(format) = self.product else { return None };
+        let sources = [self.tile.into(), b.constant(0).into(), columns.into()];
+        let map = Map::new(b, self.row.masked(Some(Bits::packed(changing))), self.tile, &sources);
+        if format.size() == self.row.size {
+            map.float_kernel(FloatOp::MUL_ADD.on(format).silently())
+        } else {
+            Some(map.half_dot_kernel(true))
+        }
     }
 }

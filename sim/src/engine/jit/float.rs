@@ -3,6 +3,7 @@
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32, F64, I64};
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, Type, Value};
+use isa::float::host::HostGate;
 use isa::float::{Env, Float, FloatOp, Format, Orders, Rounding};
 use isa::{Reg, Size};
 
@@ -54,7 +55,7 @@ impl Emitter<'_, '_> {
     /// Goes to `slow` unless the controls are the host's and, if the operation `rounds`, "inexact" is already set.
     pub fn check_environment(&mut self, float: &Float, rounds: bool, slow: ir::Block) {
         let (env, inexact) = (self.get(Reg::FLOAT_ENV), if rounds && !float.silent { Env::INEXACT } else { 0 });
-        let bits = self.ins().band_imm_u(env, (float.host_controls() | inexact) as i64);
+        let bits = self.ins().band_imm_u(env, (HostGate::new(*float).controls() | inexact) as i64);
         self.leave_if_compared(bits, IntCC::NotEqual, inexact, slow);
     }
 
