@@ -5,7 +5,7 @@
 
 struct trial {
   uint32_t word, signal;
-  uint32_t vector_bytes, matrix_bytes, window_bytes, reserved;
+  uint32_t vector_bytes, matrix_bytes, window_bytes, repeats;
   uint64_t registers[72];
   uint8_t data[];
 };
@@ -35,7 +35,32 @@ static struct trial *after(struct trial *trial) {
   return (struct trial *)(trial->data + trial->vector_bytes + trial->matrix_bytes + trial->window_bytes);
 }
 
-int main(void) {
+static long read_up_to(char *start, long bytes) {
+  char *end = start;
+  for (long got; (got = system_call(0, (long)end, start + bytes - end, 0, 0, 0, SYS_READ)) > 0;) end += got;
+  return end - start;
+}
+
+// Runs copies of each instruction as it arrives, and answers with one byte: the signal that it raised.
+static int serve_timings(struct trial *trial, uint32_t *code) {
+  enum { COPIES = 64 };
+  while (read_up_to((char *)trial, sizeof *trial) == sizeof *trial) {
+    read_up_to((char *)trial->data, (char *)after(trial) - (char *)trial->data);
+    if (code[0] != trial->word) {
+      code += COPIES + 1;
+      for (int i = 0; i <= COPIES; i++) ((volatile uint32_t *)code)[i] = i < COPIES ? trial->word : RETURN;
+    }
+    running = after(trial);
+    for (uint32_t i = 0; i < trial->repeats; i++) {
+      memcpy(running, trial, (char *)running - (char *)trial);
+      run_trial(running, code);
+    }
+    system_call(1, (long)&running->signal, 1, 0, 0, 0, SYS_WRITE);
+  }
+  return 0;
+}
+
+int main(int count, char **arguments) {
   static char signal_stack[1 << 18];
   long stack[] = {(long)signal_stack, 0, sizeof signal_stack}, action[] = {(long)on_fault, 0x08000004, 0, 0};
   system_call((long)stack, 0, 0, 0, 0, 0, SYS_SIGALTSTACK);
@@ -43,10 +68,11 @@ int main(void) {
 
   uint64_t *memory = map(MEMORY, MEMORY_BYTES, 3);
   for (long i = 0; i < MEMORY_BYTES / 8; i++) ((volatile uint64_t *)memory)[i] = i * 0x9e3779b97f4a7c15;
-  char *buffer = map(BUFFER, BUFFER_BYTES, 3), *end = buffer;
-  for (long got; (got = system_call(0, (long)end, buffer + BUFFER_BYTES - end, 0, 0, 0, SYS_READ)) > 0;) end += got;
+  char *buffer = map(BUFFER, BUFFER_BYTES, 3);
+  uint32_t *code = map(CODE, 1 << 24, 7), *slot = code;
+  if (count > 1 && same_text(arguments[1], "time")) return serve_timings((void *)buffer, code);
 
-  uint32_t *code = map(CODE, 1 << 22, 7), *slot = code;
+  char *end = buffer + read_up_to(buffer, BUFFER_BYTES);
   for (struct trial *trial = (void *)buffer; (char *)trial < end; trial = after(trial)) *slot++ = trial->word, *slot++ = RETURN;
   for (struct trial *trial = (void *)buffer; (char *)trial < end; trial = after(trial), code += 2) {
     char *window = (char *)memory + (MEMORY_BYTES - trial->window_bytes) / 2, *saved = (char *)after(trial) - trial->window_bytes;

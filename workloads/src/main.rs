@@ -36,6 +36,15 @@ enum Command {
         #[arg(long, default_value = "")]
         only: String,
     },
+    /// Time each form of instruction against QEMU, and list those that are slower
+    Families {
+        arch: Arch,
+        #[arg(long, value_enum, default_value_t)]
+        controls: differential::speed::Controls,
+        /// Only the forms whose text starts with this
+        #[arg(long, default_value = "")]
+        only: String,
+    },
     /// Record QEMU's results for the sample that the tests replay
     Record,
     /// List the forms that LLVM accepts and sim does not, and the reverse
@@ -66,6 +75,7 @@ fn main() -> Result<()> {
         Command::Prebuild { check } => prebuilt::build(check),
         Command::Crosscheck => crosscheck::run(&sim),
         Command::Differential { arch, trials, seed, only } => differential::run(&sim, arch, trials, seed, &only),
+        Command::Families { arch, controls, only } => differential::speed::run(&sim, arch, controls, &only),
         Command::Record => differential::record(&sim),
         Command::Coverage { arch, samples } => coverage::run(arch, samples),
         Command::Bench { filter, rounds, vl, svl } => bench::run(&sim, &filter, rounds, (vl, svl)),

@@ -18,7 +18,7 @@ pub struct Generator {
 }
 
 /// Control flow is left to whole programs. The rest reads what differs by CPU, or is unpredictable.
-fn is_testable(isa: &Isa, word: u32) -> bool {
+pub fn is_testable(isa: &Isa, word: u32) -> bool {
     const LEFT_OUT: [&str; 17] = [
         "mrs", "msr", "sm", "pac", "aut", "xpac", "ldra", "dc ", "sys", "wf", "cbo", "wrs", "rdc", "rdt", "rdi",
         "hint", "chk",
@@ -36,7 +36,7 @@ fn is_testable(isa: &Isa, word: u32) -> bool {
         && !lifted.registers_written().chain(lifted.registers_read()).any(|reg| reg == link)
 }
 
-fn accesses_memory(lifted: &Instruction, text: &str) -> bool {
+pub fn accesses_memory(lifted: &Instruction, text: &str) -> bool {
     let by_class = matches!(
         lifted.class,
         Class::Load
@@ -194,7 +194,7 @@ fn riscv_controls(target: Target, trial: &mut Trial, random: &mut Rng) -> Instru
 }
 
 /// Points the base at the test memory and keeps offsets small. Some loads start at its edge, to fault or be cut short.
-fn aim_at_memory(target: Target, trial: &mut Trial, lifted: &Instruction, text: &str, random: &mut Rng) {
+pub fn aim_at_memory(target: Target, trial: &mut Trial, lifted: &Instruction, text: &str, random: &mut Rng) {
     let (word, length) = (trial.header.word, trial.vector_bytes(target));
     let is_load = matches!(text.get(..2), Some("ld" | "vl")) && lifted.class != Class::Atomic;
     let address = if is_load && random.u8(..6) == 0 {

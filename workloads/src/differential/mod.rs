@@ -2,6 +2,7 @@
 
 mod generate;
 mod known;
+pub mod speed;
 mod trial;
 mod values;
 
@@ -10,7 +11,7 @@ use std::hash::Hasher;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use crate::tools::{Arch, Target, folder, output_of};
@@ -19,6 +20,8 @@ use generate::Generator;
 use trial::Trial;
 
 const BATCH: usize = 1000;
+/// Far more than a batch takes, so that one that goes astray ends with a backtrace.
+const MOST_INSTRUCTIONS: &str = "30000000";
 /// The trials of each target that the tests replay.
 const RECORDED_TRIALS: usize = 3000;
 
@@ -43,7 +46,7 @@ fn under_sim(sim: &Path, target: Target, engine: &str, host_simd: &str, trials: 
     execute(
         target
             .sim(sim, &prebuilt::path("trials", target.arch))
-            .args(["--engine", engine])
+            .args(["--engine", engine, "--max-instructions", MOST_INSTRUCTIONS])
             .env("SIM_HOST_SIMD", host_simd),
         trials,
     )
@@ -81,8 +84,12 @@ pub fn run(sim: &Path, arch: Arch, trials: usize, seed: u64, only: &str) -> Resu
         Ok(differences)
     };
     let mut by_kind: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    for (kind, example) in
-        (0..trials.div_ceil(BATCH)).into_par_iter().map(batch).collect::<Result<Vec<_>>>()?.into_iter().flatten()
+    for (kind, example) in (0..trials.div_ceil(BATCH))
+        .into_par_iter()
+        .map(|index| batch(index).with_context(|| format!("batch {index}")))
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
     {
         by_kind.entry(kind).or_default().push(example);
     }

@@ -25,7 +25,8 @@ pub struct Header {
     pub signal: u32,
     /// The vector and predicate registers, then ZT0 and ZA, then the bytes around the middle of memory.
     pub part_bytes: [u32; 3],
-    pub reserved: u32,
+    /// When timing, how often to run the copies of the instruction.
+    pub repeats: u32,
     pub registers: [u64; 72],
 }
 

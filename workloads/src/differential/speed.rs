@@ -1,0 +1,191 @@
+//! Times every form of vector and floating-point instruction on ordinary values, under QEMU and in compiled code.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use fastrand::Rng;
+use isa::float::Format;
+use isa::{Flow, Instruction, Mode, Size, VectorSet};
+
+use super::generate::{accesses_memory, aim_at_memory, is_testable};
+use super::trial::*;
+use crate::tools::{Arch, Target};
+use crate::{forms, prebuilt};
+
+/// As in `guests/trials.c`.
+const COPIES: u32 = 64;
+const REPEATS: u32 = 40;
+const ROUNDS: usize = 3;
+/// What the timing of one instruction can resolve, in nanoseconds.
+const RESOLUTION: f64 = 4.0;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Controls {
+    #[default]
+    Default,
+    /// Flush to zero, which `-ffast-math` sets on AArch64
+    Flush,
+    /// Round toward zero
+    Truncate,
+}
+
+struct Server(Child);
+
+impl Server {
+    fn start(command: &mut Command) -> Result<Server> {
+        Ok(Server(command.arg("time").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?))
+    }
+
+    /// The nanoseconds that a trial takes for each copy of its instruction, unless it raises a signal.
+    fn round(&mut self, trial: &Trial) -> Result<Option<f64>> {
+        let (input, output) = self.0.stdin.as_mut().zip(self.0.stdout.as_mut()).context("no pipes")?;
+        let (request, mut signal, start) = (trial.to_bytes(), [0], Instant::now());
+        input.write_all(&request)?;
+        output.read_exact(&mut signal)?;
+        Ok((signal == [0]).then(|| start.elapsed().as_nanos() as f64 / f64::from(COPIES * REPEATS)))
+    }
+
+    fn fastest(&mut self, trial: &Trial, rounds: usize) -> Result<f64> {
+        (0..rounds).try_fold(f64::INFINITY, |best, _| Ok(best.min(self.round(trial)?.unwrap_or(best))))
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // Waiting closes its input, at which it ends.
+        let _ = self.0.wait();
+    }
+}
+
+/// The format of an AArch64 instruction's last vector operand.
+fn source_format(text: &str) -> Format {
+    let size_of = |operand: &str| match operand.rsplit_once('.') {
+        Some((_, arrangement)) => arrangement.chars().find(char::is_ascii_alphabetic),
+        None => operand.chars().next(),
+    };
+    match text.rsplit(' ').filter_map(size_of).find(|size| "hsd".contains(*size)) {
+        Some('h') if text.starts_with("bf") => Format::BFloat,
+        Some('h') => Format::Half,
+        Some('d') => Format::Double,
+        _ => Format::Single,
+    }
+}
+
+/// Every lane is active and holds a number near one, so that repeating an operation neither overflows nor underflows.
+fn ordinary_trial(target: Target, lifted: &Instruction, mode: Mode, controls: Controls, random: &mut Rng) -> Trial {
+    let mut header = Header { word: lifted.word, repeats: REPEATS, ..bytemuck::Zeroable::zeroed() };
+    let (text, registers) = (target.isa().disassemble(0, lifted.word), &mut header.registers);
+    registers[..32].fill_with(|| random.u64(1..4));
+    let format = if target.arch == Arch::A64 {
+        let uses_za = (lifted.reads | lifted.writes).intersects(VectorSet::ZA | VectorSet::ZT0);
+        registers[SVCR] = u64::from(mode.0) | u64::from(uses_za) << 1;
+        (registers[FPCR], registers[FPSR]) = ([0, 1 << 24, 3 << 22][controls as usize], 1 << 4);
+        source_format(&text)
+    } else {
+        (registers[VTYPE], registers[VL]) = (u64::from(mode.0 as u8), u64::MAX);
+        registers[FCSR] = u64::from(controls == Controls::Truncate) << 5 | 1;
+        let sew = Size::from_log2(registers[VTYPE] as u32 >> 3 & 3);
+        if lifted.class.is_vector() { Format::of(sew) } else { source_format(&text.replace('.', " ")) }
+    };
+    let mut near_one = || format.encode(1.0 + random.f64() / 32.0);
+    if target.arch == Arch::Rv {
+        registers[32..64].fill_with(|| near_one() | !format.size().ones());
+    }
+    let mut trial = Trial { header, data: Vec::new() };
+    let mut elements = |bytes: usize| -> Vec<u8> {
+        let size = format.size().bytes();
+        (0..bytes / size).flat_map(|_| near_one().to_le_bytes().into_iter().take(size)).collect()
+    };
+    let length = trial.vector_bytes(target);
+    trial.data = elements(32 * length);
+    if target.arch == Arch::A64 {
+        trial.data.resize((32 * length + 17 * length / 8).next_multiple_of(8), 0xff);
+    } else if text.ends_with("v0.t") {
+        trial.data[..length].fill(0xff);
+    }
+    trial.header.part_bytes[0] = trial.data.len() as u32;
+    if target.arch == Arch::A64 && trial.header.registers[SVCR] & 2 != 0 {
+        trial.header.part_bytes[1] = 64 + target.lengths.streaming.pow(2) as u32;
+        trial.data.extend(elements(trial.header.part_bytes[1] as usize));
+    }
+    if accesses_memory(lifted, &text) {
+        aim_at_memory(target, &mut trial, lifted, &text, random);
+    }
+    trial
+}
+
+/// The instruction in the modes worth timing: the first that AArch64 allows, or each SEW at LMUL 2.
+fn legal_modes(target: Target, word: u32) -> Vec<(Mode, Instruction)> {
+    let (modes, most) = match target.arch {
+        Arch::A64 => (vec![Mode(0), Mode(1)], 1),
+        Arch::Rv => ([0x11, 0x19, 0x09, 0x01].map(isa::riscv::mode_of).into(), 4),
+    };
+    let lifted = modes.into_iter().map(|mode| (mode, target.isa().lift_word(0, word, mode)));
+    let mut legal: Vec<_> = lifted.filter(|(_, lifted)| lifted.flow == Flow::Next).collect();
+    legal.truncate(if legal.first().is_some_and(|(_, lifted)| lifted.class.is_vector()) { most } else { 1 });
+    legal
+}
+
+struct Stopwatch {
+    target: Target,
+    servers: [Server; 2],
+    /// What a trial takes with no instruction, by the size of its state.
+    empty: BTreeMap<[u32; 3], [f64; 2]>,
+}
+
+impl Stopwatch {
+    /// Under QEMU and under sim, in nanoseconds. `None` if the trial raises a signal.
+    fn time(&mut self, trial: &Trial, rounds: usize) -> Result<Option<[f64; 2]>> {
+        let [qemu, sim] = &mut self.servers;
+        if !self.empty.contains_key(&trial.header.part_bytes) {
+            let word = if self.target.arch == Arch::A64 { 0xd503_201f } else { 0x13 };
+            let nop = Trial { header: Header { word, ..trial.header }, data: trial.data.clone() };
+            self.empty.insert(trial.header.part_bytes, [qemu.fastest(&nop, 300)?, sim.fastest(&nop, 300)?]);
+        }
+        // The first round translates the code.
+        if sim.round(trial)?.is_none() || qemu.round(trial)?.is_none() {
+            return Ok(None);
+        }
+        let empty = self.empty[&trial.header.part_bytes];
+        Ok(Some([qemu.fastest(trial, rounds)? - empty[0], sim.fastest(trial, rounds)? - empty[1]]))
+    }
+}
+
+pub fn run(sim: &Path, arch: Arch, controls: Controls, only: &str) -> Result<()> {
+    let (target, guest, random) = (Target::usual(arch), prebuilt::path("trials", arch), &mut Rng::with_seed(0));
+    let servers = [
+        Server::start(&mut target.qemu(&guest))?,
+        Server::start(target.sim(sim, &guest).args(["--engine", "compile"]))?,
+    ];
+    let (isa, mut stopwatch) = (target.isa(), Stopwatch { target, servers, empty: BTreeMap::new() });
+    let is_slower = |&[qemu, sim]: &[f64; 2]| sim > qemu + RESOLUTION;
+    let mut timings = Vec::new();
+    for (form, words) in forms::find(arch).into_iter().filter(|(form, _)| form.starts_with(only)) {
+        let is_float = ["f", "bf", "vf", "scvtf", "ucvtf"].iter().any(|prefix| form.starts_with(prefix));
+        let mut candidates = words.into_iter().filter(|&word| word & 3 == 3 || arch == Arch::A64);
+        let word = candidates.find(|&word| is_testable(&isa, word) && !legal_modes(target, word).is_empty());
+        for (mode, lifted) in word.into_iter().flat_map(|word| legal_modes(target, word)) {
+            if !(is_float || controls == Controls::Default && lifted.class.is_vector()) {
+                continue;
+            }
+            let trial = ordinary_trial(target, &lifted, mode, controls, random);
+            let mut times = stopwatch.time(&trial, ROUNDS)?;
+            if times.as_ref().is_some_and(is_slower) {
+                times = stopwatch.time(&trial, 4 * ROUNDS)?;
+            }
+            let sew = if arch == Arch::Rv { format!(" (e{})", 8 << (mode.0 >> 3 & 3)) } else { String::new() };
+            timings.extend(times.map(|times| (times, isa.disassemble(0, lifted.word) + &sew)));
+        }
+    }
+    let ratio = |&[qemu, sim]: &[f64; 2]| qemu.max(1.0) / sim.max(1.0);
+    timings.sort_by(|a, b| ratio(&a.0).total_cmp(&ratio(&b.0)));
+    let slower: Vec<_> = timings.iter().filter(|(times, _)| is_slower(times)).collect();
+    slower.iter().for_each(|([qemu, sim], text)| println!("{sim:7.0} ns, QEMU {qemu:7.0}: {text}"));
+    let median = timings.get(timings.len() / 2).map_or(0.0, |(times, _)| ratio(times));
+    println!("{arch}: {} timed, {} slower than QEMU, median ratio {median:.1}", timings.len(), slower.len());
+    Ok(())
+}
