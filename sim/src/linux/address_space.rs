@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use isa::{Access, Memory, PAGE};
 use rangemap::RangeMap;
@@ -29,7 +29,7 @@ pub struct AddressSpace {
     pub protections: RangeMap<u64, u64>,
     pub heap: Range<u64>,
     /// Files are copied in, so a shared writable mapping must be copied out again.
-    shared: Vec<(Range<u64>, Rc<File>, u64)>,
+    shared: Vec<(Range<u64>, Arc<File>, u64)>,
 }
 
 pub fn pages(address: u64, length: u64) -> Result<Range<u64>, Errno> {
@@ -77,7 +77,7 @@ impl AddressSpace {
 
     fn unmap(&mut self, memory: &mut Memory, range: Range<u64>) -> Result<(), Errno> {
         self.write_back(memory, &range)?;
-        let remains = |(mapping, file, offset): (Range<u64>, Rc<File>, u64)| {
+        let remains = |(mapping, file, offset): (Range<u64>, Arc<File>, u64)| {
             let parts = [mapping.start..mapping.end.min(range.start), mapping.start.max(range.end)..mapping.end];
             parts
                 .into_iter()

@@ -1,38 +1,51 @@
 //! The guest's file descriptors. Each stands for a host file, so it works with the user's rights.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::fs::{File, Permissions};
 use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
-use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::OFlags;
 
 use super::Process;
 use super::errno::*;
+use super::streams::{Input, SharedInput, Streams, Watcher, inherit};
 
 pub const MOST_DESCRIPTORS: u64 = 1024;
 const O_APPEND: u64 = 0o2000;
 const O_NONBLOCK: u64 = 0o4000;
 
 #[derive(Clone)]
+pub enum Kind {
+    Plain,
+    /// Reads come from the run's seeded generator.
+    Random,
+    /// The guest made it, so its other end belongs to one of the guest's threads.
+    Pipe,
+    /// Standard input that other runs read too, and how far this one has read.
+    SharedInput(Arc<SharedInput>, Rc<Cell<usize>>),
+    StandardOutput,
+    StandardError,
+}
+
+#[derive(Clone)]
 pub struct OpenFile {
-    pub file: Rc<File>,
+    pub file: Arc<File>,
     /// On the host. Empty for a pipe or an inherited descriptor.
     pub path: PathBuf,
-    /// Reads come from the run's seeded generator.
-    pub is_random: bool,
+    pub kind: Kind,
     /// The records of a folder that have not been read yet.
     pub entries: Rc<RefCell<Option<VecDeque<Vec<u8>>>>>,
 }
 
 impl OpenFile {
-    pub fn new(file: impl Into<File>, path: PathBuf) -> OpenFile {
-        OpenFile { file: Rc::new(file.into()), path, is_random: false, entries: Rc::default() }
+    pub fn new(file: impl Into<Arc<File>>, path: PathBuf, kind: Kind) -> OpenFile {
+        OpenFile { file: file.into(), path, kind, entries: Rc::default() }
     }
 
     fn ready(&self, wanted: PollFlags) -> PollFlags {
@@ -49,6 +62,7 @@ impl OpenFile {
 
 pub struct Files {
     table: Vec<Option<OpenFile>>,
+    watcher: Option<Watcher>,
     pub executable: PathBuf,
     pub sysroot: Option<PathBuf>,
     pub current_folder: PathBuf,
@@ -56,19 +70,23 @@ pub struct Files {
     pub described: Option<tempfile::TempDir>,
 }
 
+fn standard_files(streams: &Streams) -> io::Result<Vec<Option<OpenFile>>> {
+    let input = match &streams.input {
+        Input::Inherited => (inherit(io::stdin())?, Kind::Plain),
+        Input::Empty => (File::open("/dev/null")?.into(), Kind::Plain),
+        Input::Shared(shared) => (inherit(io::stdin())?, Kind::SharedInput(shared.clone(), Rc::default())),
+    };
+    let output = (streams.output.clone().map_or_else(|| inherit(io::stdout()), Ok)?, Kind::StandardOutput);
+    let error = (streams.output.clone().map_or_else(|| inherit(io::stderr()), Ok)?, Kind::StandardError);
+    Ok([input, output, error].map(|(file, kind)| Some(OpenFile::new(file, PathBuf::new(), kind))).into())
+}
+
 impl Files {
     pub fn new(executable: &Path, sysroot: Option<PathBuf>) -> io::Result<Files> {
-        let inherited = [
-            io::stdin().as_fd().try_clone_to_owned(),
-            io::stdout().as_fd().try_clone_to_owned(),
-            io::stderr().as_fd().try_clone_to_owned(),
-        ];
-        let table = inherited
-            .map(|descriptor| descriptor.ok().map(|descriptor| OpenFile::new(descriptor, PathBuf::new())))
-            .into();
         let sysroot = sysroot.map(std::path::absolute).transpose()?;
         Ok(Files {
-            table,
+            table: standard_files(&Streams::default())?,
+            watcher: None,
             executable: executable.canonicalize()?,
             sysroot,
             current_folder: std::env::current_dir()?,
@@ -133,6 +151,7 @@ impl Files {
 
     pub fn seek(&self, descriptor: u64, offset: u64, whence: u64) -> Answer {
         let open = self.get(descriptor)?;
+        require(!matches!(open.kind, Kind::SharedInput(..)), ESPIPE)?;
         let from = *[SeekFrom::Start(offset), SeekFrom::Current(offset as i64), SeekFrom::End(offset as i64)]
             .get(whence as usize)
             .ok_or(EINVAL)?;
@@ -144,6 +163,12 @@ impl Files {
 }
 
 impl Process {
+    /// Gives a process that has not run yet other standard streams.
+    pub fn redirect(&mut self, streams: &Streams) -> io::Result<()> {
+        (self.files.table, self.files.watcher) = (standard_files(streams)?, streams.watcher.clone());
+        Ok(())
+    }
+
     /// An array of `iovec`.
     pub(super) fn buffers(&mut self, address: u64, count: u64) -> Result<Vec<[u64; 2]>, Errno> {
         require(count <= 1024, EINVAL)?;
@@ -165,38 +190,50 @@ impl Process {
 
     pub(super) fn read(&mut self, descriptor: u64, buffers: &[[u64; 2]], offset: Option<u64>) -> Answer {
         let open = self.files.get(descriptor)?.clone();
-        if open.would_block(PollFlags::IN) {
-            return self.threads.wait_for_files(None);
-        }
-        Process::transfer(buffers, |address, length, done| {
+        let (would_block, mut must_wait) = (|| open.would_block(PollFlags::IN), false);
+        let answer = Process::transfer(buffers, |address, length, done| {
             let buffer = self.engine.core.cpu.memory.bytes_mut(address, length)?;
-            Ok(match offset {
-                _ if open.is_random => {
+            let moved = match (&open.kind, offset) {
+                (Kind::Random, _) => {
                     self.random.fill(buffer);
-                    length
+                    Some(length)
                 }
-                Some(offset) => open.file.read_at(buffer, offset.wrapping_add(done))?,
-                None if done > 0 && open.would_block(PollFlags::IN) => 0,
-                None => (&*open.file).read(buffer)?,
-            })
-        })
+                (Kind::SharedInput(..), Some(_)) => return Err(ESPIPE),
+                (Kind::SharedInput(shared, position), None) => shared
+                    .read(&open.file, would_block, position.get(), buffer)?
+                    .inspect(|moved| position.update(|position| position + moved)),
+                (_, Some(offset)) => Some(open.file.read_at(buffer, offset.wrapping_add(done))?),
+                _ if length > 0 && would_block() => None,
+                _ => Some((&*open.file).read(buffer)?),
+            };
+            must_wait = moved.is_none() && done == 0;
+            Ok(moved.unwrap_or(0))
+        });
+        if must_wait { self.threads.wait_for_files(None) } else { answer }
     }
 
     pub(super) fn write(&mut self, descriptor: u64, buffers: &[[u64; 2]], offset: Option<u64>) -> Answer {
         let open = self.files.get(descriptor)?.clone();
         // The reader of a pipe may be another thread, which cannot run while the host waits.
-        let is_shared_pipe = open.path == Path::new(PIPE);
+        let is_shared_pipe = matches!(open.kind, Kind::Pipe);
         if is_shared_pipe && open.would_block(PollFlags::OUT) {
             return self.threads.wait_for_files(None);
         }
         Process::transfer(buffers, |address, length, done| {
             let buffer = self.engine.core.cpu.memory.bytes(address, length)?;
-            Ok(match offset {
+            if let (Kind::StandardOutput | Kind::StandardError, Some(watcher)) = (&open.kind, &self.files.watcher) {
+                watcher(buffer);
+            }
+            let moved = match offset {
                 Some(offset) => open.file.write_at(buffer, offset.wrapping_add(done))?,
                 None if is_shared_pipe && open.would_block(PollFlags::OUT) => 0,
                 None if is_shared_pipe => (&*open.file).write(&buffer[..length.min(4096)])?,
                 None => (&*open.file).write(buffer)?,
-            })
+            };
+            if let Kind::StandardOutput = open.kind {
+                self.printed.add(&buffer[..moved]);
+            }
+            Ok(moved)
         })
     }
 
@@ -204,7 +241,7 @@ impl Process {
         let (reader, writer) = rustix::pipe::pipe()?;
         let mut descriptors = [0u32; 2];
         for (descriptor, end) in descriptors.iter_mut().zip([reader, writer]) {
-            *descriptor = self.files.add(OpenFile::new(end, PIPE.into()), 0)? as u32;
+            *descriptor = self.files.add(OpenFile::new(File::from(end), PathBuf::new(), Kind::Pipe), 0)? as u32;
             self.files.fcntl((*descriptor).into(), 4, flags)?;
         }
         Ok(self.cpu().memory.write(address, descriptors).map(|()| 0)?)
@@ -247,6 +284,3 @@ impl Process {
         }
     }
 }
-
-/// Stands for the path of a pipe that the guest made.
-const PIPE: &str = "pipe:";

@@ -172,6 +172,7 @@ impl Process {
             signals: Signals::new(trampoline),
             random,
             cores,
+            printed: Default::default(),
             refused: Default::default(),
         })
     }

@@ -8,6 +8,7 @@ mod load;
 mod paths;
 mod signal_frames;
 mod signals;
+mod streams;
 mod threads;
 mod world;
 
@@ -19,6 +20,7 @@ use reports::StopKind;
 use traces::{Limit, TICKS_PER_CYCLE};
 
 pub use load::Launch;
+pub use streams::Streams;
 
 use crate::engine::{Engine, Event};
 use address_space::AddressSpace;
@@ -39,6 +41,7 @@ pub struct Process {
     signals: Signals,
     random: fastrand::Rng,
     cores: u32,
+    pub printed: streams::Printed,
     pub refused: BTreeMap<String, u64>,
 }
 

@@ -12,7 +12,7 @@ use rustix::fs::{Mode, OFlags};
 
 use super::Process;
 use super::errno::*;
-use super::files::OpenFile;
+use super::files::{Kind, OpenFile};
 
 pub const CURRENT_FOLDER: u64 = -100i64 as u64;
 const LONGEST_PATH: usize = 4096;
@@ -110,7 +110,7 @@ impl Process {
             .fold(OFlags::CLOEXEC | OFlags::NOCTTY, |all, (_, flag)| all | flag);
         let file = rustix::fs::open(&path, flags, Mode::from_bits_truncate(mode as _))?;
         let is_random = matches!(path.to_str(), Some("/dev/random" | "/dev/urandom"));
-        self.files.add(OpenFile { is_random, ..OpenFile::new(file, path) }, 0)
+        self.files.add(OpenFile::new(fs::File::from(file), path, if is_random { Kind::Random } else { Kind::Plain }), 0)
     }
 
     pub(super) fn fstatat(&mut self, folder: u64, path: Option<u64>, result: u64, flags: u64) -> Answer {

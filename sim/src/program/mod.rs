@@ -9,9 +9,11 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use isa::{Instruction, Isa, Memory};
 use object::Object as _;
 use reports::{Names, Position, SourceLine};
 use rustc_hash::FxHashSet;
+use traces::Location;
 
 use symbols::{Symbols, demangle};
 
@@ -71,6 +73,10 @@ impl Program {
         }
         let debug_file = if has_dwarf { Some(elf.path.clone()) } else { separate.map(|debug| debug.path) };
         self.objects.push(Object { elf, bias, span, symbols, debug_file, lines: OnceCell::new() });
+    }
+
+    pub fn lift(&self, isa: &Isa, memory: &Memory, location: Location) -> Instruction {
+        isa.lift(memory, location.address, location.mode)
     }
 
     /// The object that was mapped there last.
