@@ -1,30 +1,55 @@
-//! The report, as its JSON has it. Events and `instructions` are exact counts; cycles are estimates.
+//! The report, as its JSON has it. The comments on its types are also the descriptions in its schema.
+
+mod file;
+mod listing;
+mod site;
+mod timeline;
+mod tree;
+
+pub use file::{ReadError, read_text};
+pub use listing::{ListedInstruction, Listing, source_text};
+pub use site::{CallSite, Costs, Distribution};
+pub use timeline::{Lane, Slice, Timeline};
+pub use tree::{CallTree, Context};
 
 use std::collections::BTreeMap;
-use std::io;
 
-use enum_map::EnumMap;
-use hdrhistogram::Histogram;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use traces::{Category, Event, Ledger, Profile, TICKS_PER_CYCLE};
+use traces::{Profile, Recorder, TICKS_PER_CYCLE};
 
-use crate::Finding;
+use crate::{Finding, Outlook};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
+/// What sim found in one run, or in several that were merged. Counts are exact; cycles are estimates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub schema_version: u32,
     pub run: Run,
     pub totals: Totals,
-    /// By falling overhead.
+    /// One for each call instruction and target, by falling overhead.
     pub call_sites: Vec<CallSite>,
     /// In order of detection.
     #[serde(default)]
     pub findings: Vec<Finding>,
+    #[serde(default)]
+    pub advice: Outlook,
+    /// Parents come before their children.
+    #[serde(default)]
+    pub call_tree: Vec<Context>,
+    /// The functions that have events, and those that took most time.
+    #[serde(default)]
+    pub listings: Vec<Listing>,
+    /// Null for a merged report, and for a program that used neither SME nor RVV.
+    #[serde(default)]
+    pub timeline: Option<Timeline>,
+    /// The runs that a merged report adds up.
+    #[serde(default)]
+    pub merged_runs: Vec<Run>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     /// The file's name, without its folder.
     pub program: String,
@@ -40,7 +65,7 @@ pub struct Run {
     pub refused_system_calls: BTreeMap<String, u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Stop {
     pub kind: StopKind,
     pub reason: String,
@@ -49,7 +74,7 @@ pub struct Stop {
     pub backtrace: Vec<Position>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StopKind {
     /// The program faulted, or a signal ended it.
@@ -58,10 +83,12 @@ pub enum StopKind {
     Limit,
     Deadlock,
     Interrupted,
+    /// The dynamic loader could not find a library.
+    MissingLibrary,
 }
 
 /// An instruction of the program.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Position {
     pub function: String,
     /// The file name of the executable or library.
@@ -72,52 +99,21 @@ pub struct Position {
     pub source: Vec<SourceLine>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SourceLine {
     pub function: String,
     pub file: String,
     pub line: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
     pub instructions: u64,
     pub cycles: u64,
+    /// What no call pays for. With the overhead of all sites, it makes `overhead_cycles`.
     pub unattributed_overhead_cycles: u64,
     #[serde(flatten)]
     pub costs: Costs,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Costs {
-    pub overhead_cycles: u64,
-    pub overhead_by_category: EnumMap<Category, u64>,
-    pub events: EnumMap<Event, u64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CallSite {
-    pub caller: String,
-    pub callee: String,
-    pub object: String,
-    pub address: u64,
-    pub source: Vec<SourceLine>,
-    pub calls: u64,
-    /// In the callee itself, and in it and all that it calls.
-    pub own_cycles: u64,
-    pub inclusive_cycles: u64,
-    #[serde(flatten)]
-    pub costs: Costs,
-    pub cycles_per_call: Distribution,
-    pub overhead_per_call: Distribution,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Distribution {
-    pub median: u64,
-    pub p99: u64,
-    /// Cycles, and the number of calls that took about that many, in rising order.
-    pub buckets: Vec<(u64, u64)>,
 }
 
 /// Turns the addresses of a run into what people read.
@@ -126,67 +122,39 @@ pub trait Names {
     fn position(&self, function_entry: u64, address: u64) -> Position;
 }
 
-impl Costs {
-    /// Each category is rounded down on its own, so that every sum in a report is exact.
-    fn of(ledger: &Ledger) -> Costs {
-        let overhead_by_category = ledger.ticks.map(|_, ticks| ticks / TICKS_PER_CYCLE);
-        Costs { overhead_cycles: overhead_by_category.values().sum(), overhead_by_category, events: ledger.events }
-    }
-
-    fn add(&mut self, other: &Costs) {
-        self.overhead_cycles += other.overhead_cycles;
-        self.overhead_by_category
-            .iter_mut()
-            .for_each(|(category, cycles)| *cycles += other.overhead_by_category[category]);
-        self.events.iter_mut().for_each(|(event, count)| *count += other.events[event]);
-    }
-}
-
-impl Distribution {
-    fn of(histogram: &Histogram<u64>) -> Distribution {
-        let lowest = |value| histogram.lowest_equivalent(value);
-        Distribution {
-            median: lowest(histogram.value_at_quantile(0.5)),
-            p99: lowest(histogram.value_at_quantile(0.99)),
-            buckets: histogram
-                .iter_recorded()
-                .map(|step| (lowest(step.value_iterated_to()), step.count_at_value()))
-                .collect(),
+impl Report {
+    /// The report of a run in which nothing happened.
+    pub fn empty(run: Run) -> Report {
+        Report {
+            schema_version: SCHEMA_VERSION,
+            run,
+            totals: Totals::default(),
+            call_sites: Vec::new(),
+            findings: Vec::new(),
+            advice: Outlook::default(),
+            call_tree: Vec::new(),
+            listings: Vec::new(),
+            timeline: None,
+            merged_runs: Vec::new(),
         }
     }
-}
 
-impl Report {
+    /// All that the summary needs. The call sites are in the profile's order.
     pub fn new(run: Run, profile: &Profile, names: &impl Names) -> Report {
-        let sites = profile.sites.iter().map(|site| {
-            let Position { function, object, address, source } = names.position(site.caller, site.address);
-            CallSite {
-                caller: function,
-                callee: names.function(site.callee),
-                object,
-                address,
-                source,
-                calls: site.calls,
-                own_cycles: site.own_ticks / TICKS_PER_CYCLE,
-                inclusive_cycles: site.inclusive_ticks / TICKS_PER_CYCLE,
-                costs: Costs::of(&site.ledger),
-                cycles_per_call: Distribution::of(&site.cycles_per_call),
-                overhead_per_call: Distribution::of(&site.overhead_per_call),
-            }
-        });
-        let mut call_sites: Vec<CallSite> = sites.collect();
-        call_sites.sort_by_key(|site| std::cmp::Reverse(site.costs.overhead_cycles));
+        let call_sites: Vec<CallSite> = profile.sites.iter().map(|site| CallSite::of(site, names)).collect();
         let mut costs = Costs::of(&profile.unattributed);
         let unattributed_overhead_cycles = costs.overhead_cycles;
         call_sites.iter().for_each(|site| costs.add(&site.costs));
         let cycles = profile.ticks.div_ceil(TICKS_PER_CYCLE);
         let totals = Totals { instructions: profile.instructions, cycles, unattributed_overhead_cycles, costs };
-        Report { schema_version: SCHEMA_VERSION, run, totals, call_sites, findings: Vec::new() }
+        Report { totals, call_sites, ..Report::empty(run) }
     }
 
-    pub fn write_json(&self, mut writer: impl io::Write) -> io::Result<()> {
-        serde_json::to_writer(&mut writer, self)?;
-        writeln!(writer)?;
-        writer.flush()
+    /// Adds what only a saved report and the TUI need: the call tree, the listings and the timeline.
+    pub fn add_details(&mut self, profile: &Profile, recorder: &Recorder, names: &impl Names) {
+        self.call_tree = tree::contexts(profile, names);
+        let listings = recorder.listings(profile);
+        self.listings = listings.iter().map(|listing| Listing::of(listing, recorder, names)).collect();
+        self.timeline = Timeline::of(&profile.timeline, names);
     }
 }

@@ -1,5 +1,9 @@
 //! Text and numbers for a terminal.
 
+mod labels;
+
+pub use labels::{category_name, event_name, place};
+
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Names and paths come from the user's files, so control characters in them must not reach the terminal.

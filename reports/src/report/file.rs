@@ -1,0 +1,108 @@
+//! Saving a report, and opening one with an error that says what else the file is.
+
+use std::borrow::Cow;
+use std::io;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::error::Category as Fault;
+
+use super::{Report, SCHEMA_VERSION, Timeline};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is empty")]
+    Empty,
+    #[error("it is a program, not a report; `sim run --json REPORT ELF` makes one")]
+    Program,
+    #[error("it is not JSON: {0}")]
+    NotJson(serde_json::Error),
+    #[error("it is cut off: the JSON stops in the middle, after {0} bytes")]
+    CutOff(usize),
+    #[error("it is JSON, but not a report of sim's")]
+    OtherJson,
+    #[error("it has schema {0}, and this sim reads schema {SCHEMA_VERSION}; a newer sim made it")]
+    Newer(u64),
+    #[error("the report is damaged: {0}")]
+    Damaged(String),
+}
+
+/// UTF-8, unless a byte-order mark says UTF-16, as PowerShell's do.
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+pub fn read_text(path: &Path) -> io::Result<String> {
+    Ok(decode(&std::fs::read(path)?).into_owned())
+}
+
+/// What tells a report from other JSON, whatever its schema.
+#[derive(Deserialize)]
+struct Signature {
+    schema_version: u64,
+    totals: Option<serde::de::IgnoredAny>,
+    call_sites: Option<serde::de::IgnoredAny>,
+}
+
+/// Says why a text is not a report of this schema.
+fn diagnose(text: &str, error: Option<serde_json::Error>) -> ReadError {
+    if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(text) {
+        return match error.classify() {
+            Fault::Eof if text.trim().is_empty() => ReadError::Empty,
+            Fault::Eof => ReadError::CutOff(text.len()),
+            _ => ReadError::NotJson(error),
+        };
+    }
+    match (serde_json::from_str::<Signature>(text), error) {
+        (Ok(found), _) if found.schema_version > SCHEMA_VERSION.into() => ReadError::Newer(found.schema_version),
+        (Ok(found), Some(error)) if found.totals.or(found.call_sites).is_some() => {
+            ReadError::Damaged(error.to_string())
+        }
+        _ => ReadError::OtherJson,
+    }
+}
+
+impl Report {
+    pub fn open(path: &Path) -> Result<Report, ReadError> {
+        Report::from_json(&std::fs::read(path)?)
+    }
+
+    pub fn from_json(bytes: &[u8]) -> Result<Report, ReadError> {
+        if bytes.starts_with(b"\x7fELF") {
+            return Err(ReadError::Program);
+        }
+        let text = decode(bytes);
+        match serde_json::from_str::<Report>(&text) {
+            Ok(report) if report.schema_version == SCHEMA_VERSION => match report.inconsistent_part() {
+                Some(part) => Err(ReadError::Damaged(format!("`{part}` does not fit the rest"))),
+                None => Ok(report),
+            },
+            other => Err(diagnose(&text, other.err())),
+        }
+    }
+
+    pub fn write_json(&self, mut writer: impl io::Write) -> io::Result<()> {
+        serde_json::to_writer(&mut writer, self)?;
+        writeln!(writer)?;
+        writer.flush()
+    }
+
+    /// Everything else trusts the positions in a report.
+    fn inconsistent_part(&self) -> Option<&'static str> {
+        let is_site = |site: Option<usize>| site.is_none_or(|site| site < self.call_sites.len());
+        let is_tree = self.call_tree.iter().enumerate().all(|(node, context)| {
+            is_site(context.site)
+                && context.parent < Some(node)
+                && context.rejoins.iter().all(|&callee| callee < self.call_tree.len())
+        });
+        let mut instructions = self.listings.iter().flat_map(|listing| &listing.instructions);
+        let parts = [
+            ("call_tree", is_tree),
+            ("listings", instructions.all(|instruction| is_site(instruction.site))),
+            ("timeline", self.timeline.iter().all(Timeline::is_consistent)),
+        ];
+        parts.into_iter().find(|&(_, fits)| !fits).map(|(part, _)| part)
+    }
+}
