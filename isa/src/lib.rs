@@ -28,6 +28,15 @@ impl Isa {
         }
     }
 
+    /// The CPU as a running thread has it, with any vector lengths that the thread has chosen.
+    #[inline]
+    pub fn of_thread(&self, cpu: &Cpu) -> Isa {
+        match self {
+            Isa::A64(a64) => Isa::A64(a64.in_mode(a64::A64::mode(cpu))),
+            Isa::Riscv(_) => *self,
+        }
+    }
+
     /// Gives the registers the values that a program starts with.
     pub fn reset(&self, cpu: &mut Cpu) {
         match self {

@@ -61,8 +61,18 @@ pub struct Run {
     pub exit_status: u8,
     /// Why the program did not run to its end. The figures then cover the part that ran.
     pub stop: Option<Stop>,
+    /// What the program wrote to standard output. Older reports lack it.
+    #[serde(default)]
+    pub output: Option<Output>,
     /// The system calls that were refused or are unknown, and how often each was made.
     pub refused_system_calls: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Output {
+    pub bytes: u64,
+    /// In hexadecimal, as `sha256sum` prints it.
+    pub sha256: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

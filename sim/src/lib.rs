@@ -7,5 +7,6 @@ mod program;
 mod run;
 
 pub use engine::Tiering;
+pub use linux::Streams;
 pub use model::{BUILT_IN_CPUS, CpuOptions};
 pub use run::{FAILED, Options, Progress, run};

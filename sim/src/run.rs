@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result, ensure};
-use reports::{Names, Report, Run, Stop, StopKind};
+use reports::{Names, Output, Report, Run, Stop, StopKind};
 use traces::TICKS_PER_CYCLE;
 
 use crate::engine::{Engine, Tiering};
-use crate::linux::{Ending, Launch, Process, Supervision};
+use crate::linux::{Ending, Launch, Process, Streams, Supervision};
 use crate::model::{CpuOptions, Model};
 use crate::program::{Elf, file_name};
 
@@ -40,6 +40,8 @@ pub struct Options {
     /// How code is executed. The results are the same
     #[arg(long, value_enum, default_value_t, hide_short_help = true)]
     pub engine: Tiering,
+    #[arg(skip)]
+    pub streams: Streams,
 }
 
 /// A look at a run that is under way.
@@ -56,7 +58,7 @@ impl Progress<'_> {
     }
 }
 
-/// Runs a program with this process's environment and standard streams. A fault, a limit or `interrupted` ends the
+/// Runs a program with this process's environment. A fault, a limit or `interrupted` ends the
 /// run and still gives a report; an error means that the program could not be started.
 pub fn run(
     program: &Path,
@@ -84,7 +86,7 @@ fn launch(program: &Path, arguments: &[OsString], options: &Options) -> Result<P
         ensure!(sysroot.is_dir(), "the sysroot {} is not a folder", sysroot.display());
     }
     let (arguments, environment) = (arguments.to_vec(), std::env::vars_os().collect());
-    let process = Process::launch(Launch {
+    let mut process = Process::launch(Launch {
         elf,
         model,
         arguments,
@@ -94,6 +96,7 @@ fn launch(program: &Path, arguments: &[OsString], options: &Options) -> Result<P
         only,
         tiering,
     })?;
+    process.redirect(&options.streams).context("cannot open the standard streams")?;
     if let Some(name) = options.only.as_ref().filter(|_| is_static) {
         ensure!(
             process.engine.program.has_function(name),
@@ -123,10 +126,11 @@ fn report(program: &Path, options: &Options, mut process: Process, ending: Endin
         Ending::Stopped { kind, reason, exit_status } => (exit_status, Some(stop(&process.engine, kind, reason))),
     };
     process.end_threads();
-    let Process { engine: Engine { mut core, model, program: names, .. }, refused, .. } = process;
+    let Process { engine: Engine { mut core, model, program: names, .. }, printed, refused, .. } = process;
     let lengths = model.lengths().into_iter().map(|(name, bits)| (name.to_owned(), bits)).collect();
     let (program, only) = (file_name(program), options.only.clone());
-    let run = Run { program, cpu: model.name, lengths, only, exit_status, stop, refused_system_calls: refused };
+    let output = Some(Output { bytes: printed.bytes(), sha256: printed.sha256() });
+    let run = Run { program, cpu: model.name, lengths, only, exit_status, stop, output, refused_system_calls: refused };
     let report = Report::new(run, &core.recorder.settle(), &names);
     // Freeing all the lifted code takes as long as a small run, and nobody need wait for it.
     std::thread::spawn(move || drop(core));

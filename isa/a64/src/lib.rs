@@ -7,6 +7,7 @@ mod advsimd;
 mod base;
 mod decode;
 mod features;
+mod lengths;
 mod lifter;
 mod operand;
 mod sme;
@@ -15,11 +16,13 @@ mod vector;
 
 pub use base::system::{fpsr, set_fpcr, set_fpsr};
 pub use decode::{disassemble, is_unpredictable};
+pub use lengths::is_streaming;
 pub use sme::state::{set_streaming, set_za};
 
 use isa_core::{Cpu, Fault, Instruction, Lengths, Loc, Mode, Reg};
 
 use decode::{Decoded, Group};
+use lengths::with_streaming_of;
 use lifter::Lifter;
 
 /// The choices that the architecture leaves to a CPU.
@@ -33,19 +36,18 @@ pub struct A64 {
 }
 
 impl A64 {
-    pub fn mode(cpu: &Cpu) -> Mode {
-        Mode(cpu[Reg::STREAMING] as u16)
-    }
-
     /// The length of a Z register in bytes.
     pub fn vector_bytes(&self, streaming: bool) -> usize {
         if streaming { self.lengths.streaming } else { self.lengths.vector }
     }
 
     pub fn lift(&self, address: u64, word: u32, mode: Mode) -> Result<Instruction, Fault> {
-        let lifter = Lifter::new(self, address, word, mode);
+        // A lifter sees the chosen lengths as the CPU's own, and PSTATE.SM as the whole mode.
+        let cpu = self.in_mode(mode);
+        let lifter = Lifter::new(&cpu, address, word, with_streaming_of(Mode::default(), mode));
         lifter.lift(&decode::decode(word, address)?)?;
-        Ok(lifter.finish())
+        let instruction = lifter.finish();
+        Ok(Instruction { next_mode: with_streaming_of(mode, instruction.next_mode), ..instruction })
     }
 
     /// What Linux does to the vector state on a system call: only the low 128 bits of each Z register survive, and

@@ -33,6 +33,8 @@ impl Reg {
     pub const VXRM: Reg = Reg(77);
     /// PSTATE.DIT and PSTATE.SSBS, which are kept and have no effect.
     pub const HINT_BITS: Reg = Reg(78);
+    /// The vector lengths that an AArch64 thread has chosen, as bits of its mode.
+    pub const CHOSEN_LENGTHS: Reg = Reg(79);
 
     /// A RISC-V floating-point register.
     pub const fn float(number: u8) -> Reg {

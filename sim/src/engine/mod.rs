@@ -88,7 +88,7 @@ impl CodeSource for Source<'_> {
     }
 
     fn lift(&self, location: Location) -> Instruction {
-        self.model.isa.lift(self.memory, location.address, location.mode)
+        self.program.lift(&self.model.isa, self.memory, location)
     }
 
     fn ticks(&self, instruction: &Instruction) -> u32 {

@@ -175,6 +175,11 @@ impl Engine {
         {
             (handler..=recorder.stack.depth()).for_each(|_| recorder.leave());
         }
+        self.resume_at(address)
+    }
+
+    /// Goes on within the current function, in the mode that the state now has.
+    pub fn resume_at(&mut self, address: u64) -> Result<(), Limit> {
         self.go_to(self.arrival(address), None)
     }
 

@@ -88,7 +88,7 @@ impl Recorder {
             Signal::StreamingWrite => self.switch_mode(ticks, value != 0),
             Signal::Tpidr2Write => self.write_tpidr2(value),
             Signal::ZaStore if cpu[Reg::TPIDR2] != 0 => self.store_dormant_row(cpu, value, ticks),
-            Signal::ZaLoad if !self.stack.watch.commits.is_empty() => self.load_row(value, ticks),
+            Signal::ZaLoad if !self.stack.watch.commits.is_empty() => self.load_row(cpu, value, ticks),
             Signal::Zt0Store if self.in_support_routine() => self.pending().zt0_bytes += 64,
             Signal::VectorConfig => self.configure_vectors(cpu, ticks),
             _ => {}
@@ -208,7 +208,7 @@ impl Recorder {
     }
 
     fn store_dormant_row(&mut self, cpu: &Cpu, address: u64, ticks: u64) {
-        let row = self.isa.lengths().streaming as u64;
+        let row = self.row_bytes(cpu);
         let Ok([start, slices]) = cpu.memory.read::<[u64; 2]>(cpu[Reg::TPIDR2]) else { return };
         let buffer = start..start.saturating_add((slices & 0xffff) * row);
         let Some(owner) = self.stack.watch.owner.filter(|&owner| buffer.contains(&address) && self.is_live(owner))
@@ -223,6 +223,7 @@ impl Recorder {
             self.stack.watch.commits = commits;
         }
         self.move_row(
+            cpu,
             payer,
             Category::LazySaveCommit,
             [Event::LazySaveCommits, Event::ZaBytesSaved],
@@ -231,7 +232,11 @@ impl Recorder {
         );
     }
 
-    fn load_row(&mut self, address: u64, ticks: u64) {
+    fn row_bytes(&self, cpu: &Cpu) -> u64 {
+        self.isa.of_thread(cpu).lengths().streaming as u64
+    }
+
+    fn load_row(&mut self, cpu: &Cpu, address: u64, ticks: u64) {
         let commits = &self.stack.watch.commits;
         let Some(index) =
             commits.iter().rposition(|commit| commit.buffer.contains(&address) && self.is_live(commit.owner))
@@ -239,10 +244,11 @@ impl Recorder {
             return;
         };
         let (payer, buffer) = (commits[index].payer, commits[index].buffer.clone());
-        if address + self.isa.lengths().streaming as u64 == buffer.end {
+        if address + self.row_bytes(cpu) == buffer.end {
             self.stack.watch.commits.truncate(index);
         }
         self.move_row(
+            cpu,
             payer,
             Category::LazySaveRestore,
             [Event::LazySaveRestores, Event::ZaBytesRestored],
@@ -253,13 +259,14 @@ impl Recorder {
 
     fn move_row(
         &mut self,
+        cpu: &Cpu,
         payer: ContextId,
         category: Category,
         [count, bytes]: [Event; 2],
         is_first: bool,
         ticks: u64,
     ) {
-        let (row, in_support_routine) = (self.isa.lengths().streaming as u64, self.in_support_routine());
+        let (row, in_support_routine) = (self.row_bytes(cpu), self.in_support_routine());
         self.charge(payer, |ledger| {
             ledger.events[count] += u64::from(is_first);
             ledger.events[bytes] += row;
