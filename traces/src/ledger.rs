@@ -1,12 +1,13 @@
 //! What a call can cost: exact counts of events, and estimated time by category.
 
 use enum_map::{Enum, EnumMap};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Time is kept in ticks, since a wide core runs several instructions in a cycle.
 pub const TICKS_PER_CYCLE: u64 = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Enum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     ModeSwitches,
@@ -24,7 +25,7 @@ pub enum Event {
     VectorReconfigs,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Enum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Category {
     /// The pipeline flush of a real change of streaming mode.
@@ -47,6 +48,12 @@ pub enum Category {
     Frame,
     Plt,
     CallReturn,
+    /// A change of streaming mode waits for the work that the SME unit still has.
+    UnitDrain,
+    /// The core loads from the stack near a slot that the SME unit has stored.
+    StackHazard,
+    /// The core loads other data that the SME unit has stored.
+    MemoryHazard,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
