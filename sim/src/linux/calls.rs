@@ -1,24 +1,32 @@
 //! The table of system calls. Both architectures use Linux's generic numbers.
 
-use isa::Memory;
+use reports::StopKind;
 
 use super::address_space::pages;
 use super::errno::*;
 use super::paths::CURRENT_FOLDER;
+use super::time::MONOTONIC;
 use super::{Ending, Process, world};
 
 /// Calls that would let the guest out of the simulation.
 const REFUSED: [(u64, &str); 5] =
     [(117, "ptrace"), (198, "socket"), (199, "socketpair"), (221, "execve"), (281, "execveat")];
 
+/// Keeps the list of refused calls short, whatever numbers a guest makes up.
+const MOST_LISTED: usize = 256;
+
 impl Process {
     pub(super) fn refuse(&mut self, name: &str, error: Errno) -> Answer {
-        *self.refused.entry(name.to_owned()).or_default() += 1;
+        let has_room = self.refused.len() < MOST_LISTED || self.refused.contains_key(name);
+        *self.refused.entry(if has_room { name } else { "others" }.to_owned()).or_default() += 1;
         Err(error)
     }
 
     pub(super) fn system_call(&mut self) -> Result<(), Ending> {
-        let (isa, cpu) = (self.engine.model.isa, &mut self.engine.core.cpu);
+        if self.serve_board()? {
+            return Ok(());
+        }
+        let (isa, cpu) = (self.isa(), &mut self.engine.core.cpu);
         let arguments: [u64; 6] = std::array::from_fn(|index| cpu[isa.abi().argument(index as u8)]);
         let number = cpu[isa.abi().system_call_number];
         isa.enter_kernel(cpu);
@@ -37,21 +45,21 @@ impl Process {
         Ok(())
     }
 
-    pub(super) fn exit(&mut self, status: u8) -> Ending {
-        match self.msync(0..Memory::SIZE) {
-            Ok(_) => Ending::Exited(status),
-            Err(Errno(number)) => {
-                let error = std::io::Error::from_raw_os_error(number as i32);
-                Ending::failed(
-                    reports::StopKind::Limit,
-                    format!("cannot write a shared mapping back to its file: {error}"),
-                )
+    /// The dynamic loader gives up with status 127, and its own message cannot know of `--sysroot`.
+    fn exit(&self, status: u8) -> Ending {
+        let gave_up = status == 127 && self.engine.program.loader.contains(&self.engine.address());
+        match (&self.files.missing, &self.files.sysroot) {
+            (Some(library), Some(root)) if gave_up => {
+                let advice = "name a folder that holds it with --sysroot, or add its folder to LD_LIBRARY_PATH";
+                let reason = format!("the library {library} is not in {}; {advice}", root.display());
+                Ending::failed(StopKind::MissingLibrary, reason)
             }
+            _ => Ending::Exited(status),
         }
     }
 
     #[rustfmt::skip]
-    fn answer(&mut self, number: u64, all: [u64; 6]) -> Answer {
+    pub(super) fn answer(&mut self, number: u64, all: [u64; 6]) -> Answer {
         let [a, b, c, d, e, _] = all;
         match number {
             17 => self.getcwd(a, b),
@@ -63,12 +71,16 @@ impl Process {
             34 => self.mkdirat(a, b, c),
             35 => self.unlinkat(a, b, c),
             36 => self.symlinkat(a, b, c),
+            37 => self.linkat([a, b, c, d]),
             38 | 276 => self.renameat([a, b, c, d], if number == 38 { 0 } else { e }),
-            46 => self.files.get(a).and_then(|open| Ok(open.file.set_len(b).map(|()| 0)?)),
+            45 => self.truncate(a, b),
+            46 => self.files.truncate(a, b),
+            47 => self.files.allocate(a, b, c, d),
             48 | 439 => self.faccessat(a, b, c),
             49 => self.chdir(CURRENT_FOLDER, Some(a)),
             50 => self.chdir(a, None),
             52 => self.files.fchmod(a, b),
+            53 => self.fchmodat(a, b, c),
             56 => self.openat(a, b, c, d),
             57 => self.files.close(a),
             59 => self.pipe(a, b),
@@ -80,17 +92,24 @@ impl Process {
             66 => self.buffers(b, c).and_then(|buffers| self.write(a, &buffers, None)),
             67 => self.read(a, &[[b, c]], Some(d)),
             68 => self.write(a, &[[b, c]], Some(d)),
+            69 => self.buffers(b, c).and_then(|buffers| self.read(a, &buffers, Some(d))),
+            70 => self.buffers(b, c).and_then(|buffers| self.write(a, &buffers, Some(d))),
+            72 => self.pselect(a, [b, c, d], e),
             73 => self.ppoll(a, b, c),
             78 => self.readlinkat(a, b, c, d),
             79 => self.fstatat(a, Some(b), c, d),
             80 => self.fstatat(a, None, b, 0),
-            82 | 83 => self.files.get(a).and_then(|open| Ok(open.file.sync_all().map(|()| 0)?)),
+            82 | 83 => self.files.sync(a),
+            88 => self.utimensat(a, b, c, d),
             96 => self.threads.set_tid_address(a),
             98 => self.futex(all),
-            101 => self.sleep(world::MONOTONIC, 0, a),
+            101 => self.sleep(MONOTONIC, 0, a, b),
+            102 => self.setitimer(a, 0, b),
+            103 => self.setitimer(a, b, c),
             113 => self.clock_gettime(a, b),
             114 => self.write_if_given(b, [0u64, 1]), // clock_getres
-            115 => self.sleep(a, b, c),
+            115 => self.sleep(a, b, c, d),
+            121 => self.write_if_given(b, 0u32), // sched_getparam
             123 => self.sched_getaffinity(b, c),
             124 => self.threads.yield_turn(),
             129 => self.kill(a, None, b),
@@ -101,15 +120,17 @@ impl Process {
             134 => self.sigaction(a, b, c),
             135 => self.sigprocmask(a, b, c),
             136 => self.sigpending(a),
+            137 => self.sigtimedwait(a, b, c),
+            141 => Ok(20), // getpriority, of a nice value of 0
             153 => self.times(a),
             160 => self.uname(a),
             163 => self.prlimit(a, b),
             165 => self.getrusage(b),
-            166 => Ok(0o022), // umask
+            166 => self.files.set_umask(a),
             167 => self.prctl(a, b),
             168 => self.write_if_given(a, 0u32).and_then(|_| self.write_if_given(b, 0u32)), // getcpu
             169 => self.gettimeofday(a),
-            172 => Ok(world::PROCESS),
+            155 | 156 | 172 => Ok(world::PROCESS), // getpgid, getsid and getpid
             173 => Ok(1), // getppid
             174..=177 => Ok(world::USER),
             178 => Ok(self.threads.current().id),
@@ -130,11 +151,13 @@ impl Process {
             // Requests that a simulation can grant by doing nothing: set_robust_list, sched_setaffinity, setrlimit,
             // fadvise64, mlock and its kin, mbind, set_mempolicy and membarrier.
             99 | 122 | 164 | 223 | 228..=231 | 235 | 237 | 283 => Ok(0),
+            // Questions whose answer is zero: sched_getscheduler, the range of its priorities, and getgroups.
+            120 | 125 | 126 | 158 => Ok(0),
             // C libraries try these and fall back without harm: sendfile, statx, rseq and clone3.
             71 | 291 | 293 | 435 => Err(ENOSYS),
             _ => match REFUSED.iter().find(|&&(refused, _)| refused == number) {
                 Some((_, name)) => self.refuse(name, EPERM),
-                None => self.refuse(&format!("unknown call {}", number.min(1000)), ENOSYS),
+                None => self.refuse(&format!("unknown call {number}"), ENOSYS),
             },
         }
     }

@@ -1,6 +1,6 @@
 //! Linux's error numbers.
 
-use std::io;
+use std::{fmt, io};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Errno(pub u64);
@@ -17,6 +17,7 @@ pub const EBADF: Errno = Errno(9);
 pub const ECHILD: Errno = Errno(10);
 pub const EAGAIN: Errno = Errno(11);
 pub const ENOMEM: Errno = Errno(12);
+pub const EACCES: Errno = Errno(13);
 pub const EFAULT: Errno = Errno(14);
 pub const EEXIST: Errno = Errno(17);
 pub const ENODEV: Errno = Errno(19);
@@ -30,6 +31,12 @@ pub const ERANGE: Errno = Errno(34);
 pub const ENAMETOOLONG: Errno = Errno(36);
 pub const ENOSYS: Errno = Errno(38);
 pub const ETIMEDOUT: Errno = Errno(110);
+
+impl fmt::Display for Errno {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        io::Error::from_raw_os_error(self.0 as i32).fmt(f)
+    }
+}
 
 impl From<isa::Fault> for Errno {
     fn from(_: isa::Fault) -> Errno {

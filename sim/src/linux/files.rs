@@ -3,14 +3,13 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::fs::{File, Permissions};
-use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::io::{self, IsTerminal, Seek, SeekFrom};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::OFlags;
+use rustix::fs::{FallocateFlags, OFlags};
 
 use super::Process;
 use super::errno::*;
@@ -29,8 +28,11 @@ pub enum Kind {
     Pipe,
     /// Standard input that other runs read too, and how far this one has read.
     SharedInput(Arc<SharedInput>, Rc<Cell<usize>>),
-    StandardOutput,
-    StandardError,
+    /// `is_seen` says that it leads to a terminal or a pipe, where it could run into sim's own messages.
+    Output {
+        is_standard_error: bool,
+        is_seen: bool,
+    },
 }
 
 #[derive(Clone)]
@@ -47,25 +49,17 @@ impl OpenFile {
     pub fn new(file: impl Into<Arc<File>>, path: PathBuf, kind: Kind) -> OpenFile {
         OpenFile { file: file.into(), path, kind, entries: Rc::default() }
     }
-
-    fn ready(&self, wanted: PollFlags) -> PollFlags {
-        let mut descriptors = [PollFd::new(&*self.file, wanted)];
-        poll(&mut descriptors, Some(&Timespec::default())).map_or(wanted, |_| descriptors[0].revents())
-    }
-
-    /// Whether the host would make the whole simulation wait, where Linux would stop only the calling thread.
-    fn would_block(&self, wanted: PollFlags) -> bool {
-        self.ready(wanted).is_empty()
-            && rustix::fs::fcntl_getfl(&*self.file).is_ok_and(|flags| !flags.contains(OFlags::NONBLOCK))
-    }
 }
 
 pub struct Files {
     table: Vec<Option<OpenFile>>,
-    watcher: Option<Watcher>,
+    pub watcher: Option<Watcher>,
     pub executable: PathBuf,
     pub sysroot: Option<PathBuf>,
     pub current_folder: PathBuf,
+    /// The name of the file that was last looked for, if it was not found.
+    pub missing: Option<String>,
+    pub umask: u32,
     /// Holds the files that stand for the guest's `/proc` and `/sys`.
     pub described: Option<tempfile::TempDir>,
 }
@@ -76,8 +70,14 @@ fn standard_files(streams: &Streams) -> io::Result<Vec<Option<OpenFile>>> {
         Input::Empty => (File::open("/dev/null")?.into(), Kind::Plain),
         Input::Shared(shared) => (inherit(io::stdin())?, Kind::SharedInput(shared.clone(), Rc::default())),
     };
-    let output = (streams.output.clone().map_or_else(|| inherit(io::stdout()), Ok)?, Kind::StandardOutput);
-    let error = (streams.output.clone().map_or_else(|| inherit(io::stderr()), Ok)?, Kind::StandardError);
+    let (output, error) = match &streams.output {
+        Some(file) => (file.clone(), file.clone()),
+        None => (inherit(io::stdout())?, inherit(io::stderr())?),
+    };
+    let [output, error] = [(output, false), (error, true)].map(|(file, is_standard_error)| {
+        let is_seen = file.is_terminal() || file.metadata().is_ok_and(|data| data.file_type().is_fifo());
+        (file, Kind::Output { is_standard_error, is_seen })
+    });
     Ok([input, output, error].map(|(file, kind)| Some(OpenFile::new(file, PathBuf::new(), kind))).into())
 }
 
@@ -90,6 +90,8 @@ impl Files {
             executable: executable.canonicalize()?,
             sysroot,
             current_folder: std::env::current_dir()?,
+            missing: None,
+            umask: 0o022,
             described: None,
         })
     }
@@ -149,6 +151,23 @@ impl Files {
         Ok(self.get(descriptor)?.file.set_permissions(Permissions::from_mode(mode as u32)).map(|()| 0)?)
     }
 
+    pub fn truncate(&self, descriptor: u64, length: u64) -> Answer {
+        Ok(rustix::fs::ftruncate(&*self.get(descriptor)?.file, length).map(|()| 0)?)
+    }
+
+    pub fn allocate(&self, descriptor: u64, mode: u64, offset: u64, length: u64) -> Answer {
+        let mode = FallocateFlags::from_bits_retain(mode as u32);
+        Ok(rustix::fs::fallocate(&*self.get(descriptor)?.file, mode, offset, length).map(|()| 0)?)
+    }
+
+    pub fn sync(&self, descriptor: u64) -> Answer {
+        Ok(self.get(descriptor)?.file.sync_all().map(|()| 0)?)
+    }
+
+    pub fn set_umask(&mut self, mask: u64) -> Answer {
+        Ok(std::mem::replace(&mut self.umask, mask as u32 & 0o777).into())
+    }
+
     pub fn seek(&self, descriptor: u64, offset: u64, whence: u64) -> Answer {
         let open = self.get(descriptor)?;
         require(!matches!(open.kind, Kind::SharedInput(..)), ESPIPE)?;
@@ -167,120 +186,5 @@ impl Process {
     pub fn redirect(&mut self, streams: &Streams) -> io::Result<()> {
         (self.files.table, self.files.watcher) = (standard_files(streams)?, streams.watcher.clone());
         Ok(())
-    }
-
-    /// An array of `iovec`.
-    pub(super) fn buffers(&mut self, address: u64, count: u64) -> Result<Vec<[u64; 2]>, Errno> {
-        require(count <= 1024, EINVAL)?;
-        Ok(bytemuck::pod_collect_to_vec(self.cpu().memory.bytes(address, 16 * count as usize)?))
-    }
-
-    /// Moves each buffer in turn, until one is not filled. An error after the first byte only ends the transfer.
-    fn transfer(buffers: &[[u64; 2]], mut each: impl FnMut(u64, usize, u64) -> Result<usize, Errno>) -> Answer {
-        let mut total = 0;
-        for &[address, length] in buffers {
-            match each(address, length.min(1 << 31) as usize, total) {
-                Ok(moved) if moved as u64 == length => total += length,
-                Ok(moved) => return Ok(total + moved as u64),
-                Err(error) => return if total == 0 { Err(error) } else { Ok(total) },
-            }
-        }
-        Ok(total)
-    }
-
-    pub(super) fn read(&mut self, descriptor: u64, buffers: &[[u64; 2]], offset: Option<u64>) -> Answer {
-        let open = self.files.get(descriptor)?.clone();
-        let (would_block, mut must_wait) = (|| open.would_block(PollFlags::IN), false);
-        let answer = Process::transfer(buffers, |address, length, done| {
-            let buffer = self.engine.core.cpu.memory.bytes_mut(address, length)?;
-            let moved = match (&open.kind, offset) {
-                (Kind::Random, _) => {
-                    self.random.fill(buffer);
-                    Some(length)
-                }
-                (Kind::SharedInput(..), Some(_)) => return Err(ESPIPE),
-                (Kind::SharedInput(shared, position), None) => shared
-                    .read(&open.file, would_block, position.get(), buffer)?
-                    .inspect(|moved| position.update(|position| position + moved)),
-                (_, Some(offset)) => Some(open.file.read_at(buffer, offset.wrapping_add(done))?),
-                _ if length > 0 && would_block() => None,
-                _ => Some((&*open.file).read(buffer)?),
-            };
-            must_wait = moved.is_none() && done == 0;
-            Ok(moved.unwrap_or(0))
-        });
-        if must_wait { self.threads.wait_for_files(None) } else { answer }
-    }
-
-    pub(super) fn write(&mut self, descriptor: u64, buffers: &[[u64; 2]], offset: Option<u64>) -> Answer {
-        let open = self.files.get(descriptor)?.clone();
-        // The reader of a pipe may be another thread, which cannot run while the host waits.
-        let is_shared_pipe = matches!(open.kind, Kind::Pipe);
-        if is_shared_pipe && open.would_block(PollFlags::OUT) {
-            return self.threads.wait_for_files(None);
-        }
-        Process::transfer(buffers, |address, length, done| {
-            let buffer = self.engine.core.cpu.memory.bytes(address, length)?;
-            if let (Kind::StandardOutput | Kind::StandardError, Some(watcher)) = (&open.kind, &self.files.watcher) {
-                watcher(buffer);
-            }
-            let moved = match offset {
-                Some(offset) => open.file.write_at(buffer, offset.wrapping_add(done))?,
-                None if is_shared_pipe && open.would_block(PollFlags::OUT) => 0,
-                None if is_shared_pipe => (&*open.file).write(&buffer[..length.min(4096)])?,
-                None => (&*open.file).write(buffer)?,
-            };
-            if let Kind::StandardOutput = open.kind {
-                self.printed.add(&buffer[..moved]);
-            }
-            Ok(moved)
-        })
-    }
-
-    pub(super) fn pipe(&mut self, address: u64, flags: u64) -> Answer {
-        let (reader, writer) = rustix::pipe::pipe()?;
-        let mut descriptors = [0u32; 2];
-        for (descriptor, end) in descriptors.iter_mut().zip([reader, writer]) {
-            *descriptor = self.files.add(OpenFile::new(File::from(end), PathBuf::new(), Kind::Pipe), 0)? as u32;
-            self.files.fcntl((*descriptor).into(), 4, flags)?;
-        }
-        Ok(self.cpu().memory.write(address, descriptors).map(|()| 0)?)
-    }
-
-    pub(super) fn ppoll(&mut self, address: u64, count: u64, timeout: u64) -> Answer {
-        require(count <= MOST_DESCRIPTORS, EINVAL)?;
-        let mut ready = 0;
-        for entry in (0..count).map(|index| address.wrapping_add(8 * index)) {
-            let [descriptor, events]: [i32; 2] = self.cpu().memory.read(entry)?;
-            let found = match self.files.get(descriptor as u64) {
-                _ if descriptor < 0 => PollFlags::empty(),
-                Ok(open) => open.ready(PollFlags::from_bits_truncate(events as _)),
-                Err(_) => PollFlags::NVAL,
-            };
-            self.cpu().memory.write(entry + 6, found.bits())?;
-            ready += u64::from(!found.is_empty());
-        }
-        let deadline = (timeout != 0).then(|| self.deadline(super::world::MONOTONIC, false, timeout)).transpose()?;
-        match (ready, count) {
-            (0, 0) => self.threads.wait(None, deadline, Ok(0)),
-            (0, _) => self.threads.wait_for_files(deadline),
-            _ => Ok(ready),
-        }
-    }
-
-    pub(super) fn ioctl(&mut self, descriptor: u64, request: u64, address: u64) -> Answer {
-        const TCGETS: u64 = 0x5401;
-        const TIOCGWINSZ: u64 = 0x5413;
-        let file = self.files.get(descriptor)?.file.clone();
-        require(file.is_terminal(), ENOTTY)?;
-        match request {
-            // Enough for `isatty`. The guest cannot change the terminal that sim also writes to.
-            TCGETS => self.write_if_given(address, [0u8; 36]),
-            TIOCGWINSZ => {
-                let size = rustix::termios::tcgetwinsize(&*file)?;
-                self.write_if_given(address, [size.ws_row, size.ws_col, 0, 0])
-            }
-            _ => Err(ENOTTY),
-        }
     }
 }

@@ -12,7 +12,7 @@ use super::address_space::{AddressSpace, PROT_EXEC, PROT_READ, PROT_WRITE, STACK
 use super::{Files, Process, Signals, Threads, world};
 use crate::engine::{Engine, Tiering};
 use crate::model::Model;
-use crate::program::{Elf, Machine, Program};
+use crate::program::{Board, Elf, Machine, Program};
 
 const RELOCATED_BASE: u64 = 0x1_0000_0000;
 
@@ -42,10 +42,19 @@ fn map_segments(elf: &Elf, bias: u64, space: &mut AddressSpace, memory: &mut Mem
     }
 }
 
+/// Gives a bare-metal program its RAM, with each segment's image where its start-up code looks for it.
+fn map_board(elf: &Elf, board: &Board, space: &mut AddressSpace, memory: &mut Memory) {
+    for segment in &elf.segments {
+        let image = &elf.data[segment.in_file.clone()];
+        memory.unchecked(segment.load_address..segment.load_address + image.len() as u64).copy_from_slice(image);
+    }
+    space.protect(memory, board.ram.clone(), PROT_READ | PROT_WRITE | PROT_EXEC);
+}
+
 /// The dynamic loader, and the folder that stands for the guest's root.
 fn find_loader(name: &Path, machine: Machine, sysroot: Option<PathBuf>) -> Result<(Elf, PathBuf)> {
     let root = sysroot.unwrap_or_else(|| format!("/usr/{machine}-linux-gnu").into());
-    let candidates = [root.join(name.strip_prefix("/").unwrap_or(name)), name.to_owned()];
+    let candidates = [super::paths::within(&root, name), name.to_owned()];
     let missing = || {
         anyhow!(
             "its loader {} is not in {}; name the folder that holds it with --sysroot",
@@ -92,11 +101,13 @@ impl Process {
     fn load(
         Launch { elf, model, arguments, environment, mut sysroot, cores, only, tiering }: Launch,
     ) -> Result<Process> {
-        ensure!(elf.entry != 0, "it is a shared library, with no entry point");
+        let board = Board::under(&elf, &model.isa);
+        ensure!(elf.entry != 0 || board.is_some(), "it is a shared library, with no entry point");
         let (mut memory, mut space) =
             (Memory::new().context("no room for the guest's address space")?, AddressSpace::default());
         let bias = if elf.is_relocatable { RELOCATED_BASE } else { 0 };
         map_segments(&elf, bias, &mut space, &mut memory);
+        board.iter().for_each(|board| map_board(&elf, board, &mut space, &mut memory));
         let heap = (elf.span().end + bias).next_multiple_of(PAGE);
         space.heap = heap..heap;
         space.protect(&mut memory, STACK, PROT_READ | PROT_WRITE);
@@ -149,13 +160,16 @@ impl Process {
             ("MINSIGSTKSZ", 51, super::signal_frames::largest_frame(&model.isa)),
             ("NULL", 0, 0),
         ];
-        words.extend(auxiliary.into_iter().flat_map(|(_, key, value)| [key, value]));
+        let auxiliary: Vec<u64> = auxiliary.into_iter().flat_map(|(_, key, value)| [key, value]).collect();
+        words.extend(&auxiliary);
         words.resize(words.len().next_multiple_of(2), 0);
         stack.top &= !15;
         let stack_pointer = stack.push(bytemuck::cast_slice(&words))?;
 
         let (files, mut program, mut entry) =
             (Files::new(&elf.path, sysroot.clone())?, Program::new(sysroot), elf.entry.wrapping_add(bias));
+        let arguments = [elf.path.clone().into()].into_iter().chain(arguments).collect();
+        program.board = board;
         program.add(elf, bias);
         if let Some((file, base)) = loader {
             (entry, program.loader) = (file.entry.wrapping_add(base), base..base + file.span().end);
@@ -172,6 +186,9 @@ impl Process {
             signals: Signals::new(trampoline),
             random,
             cores,
+            arguments,
+            auxiliary,
+            semihosting_error: 0,
             printed: Default::default(),
             refused: Default::default(),
         })

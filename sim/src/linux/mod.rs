@@ -1,21 +1,28 @@
 //! The Linux process that a program expects. Its world is steady: time, randomness and scheduling follow the run alone.
 
 mod address_space;
+mod bare_metal;
 mod calls;
+mod described;
 mod errno;
 mod files;
+mod folders;
+mod io;
 mod load;
 mod paths;
 mod signal_frames;
 mod signals;
 mod streams;
 mod threads;
+mod time;
+mod waits;
 mod world;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use isa::{Cpu, Fault};
+use isa::{Cpu, Fault, Isa};
 use reports::StopKind;
 use traces::{Limit, TICKS_PER_CYCLE};
 
@@ -41,6 +48,10 @@ pub struct Process {
     signals: Signals,
     random: fastrand::Rng,
     cores: u32,
+    /// From the program's own name on.
+    arguments: Vec<OsString>,
+    auxiliary: Vec<u64>,
+    semihosting_error: u64,
     pub printed: streams::Printed,
     pub refused: BTreeMap<String, u64>,
 }
@@ -86,7 +97,20 @@ impl Process {
         &mut self.engine.core.cpu
     }
 
+    /// With the vector lengths of the current thread.
+    fn isa(&self) -> Isa {
+        self.engine.model.isa.of_thread(&self.engine.core.cpu)
+    }
+
     pub fn run(&mut self, supervision: Supervision) -> Ending {
+        let ending = self.run_to_ending(supervision);
+        match self.msync(0..isa::Memory::SIZE) {
+            Ok(_) => ending,
+            Err(error) => Ending::failed(StopKind::Limit, format!("cannot write a shared mapping back: {error}")),
+        }
+    }
+
+    fn run_to_ending(&mut self, supervision: Supervision) -> Ending {
         let mut countdown = supervision.max_instructions.map(|limit| Countdown { limit, safe_ticks: 0, left: None });
         loop {
             if supervision.interrupted.load(Ordering::Relaxed) {
@@ -124,7 +148,7 @@ impl Process {
                 Event::Limit(limit) => return Err(limit.into()),
             }
         }
-        Ok(())
+        self.look_for_mail()
     }
 
     fn run_engine(&mut self, end_of_turn: u64, countdown: Option<&mut Countdown>) -> Event {

@@ -1,14 +1,13 @@
 //! The calls that take a path. The host's `/proc` and `/sys` are out of reach: they would show the host, and sim's memory.
 
-use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, DirEntryExt, MetadataExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use isa::{Access, Isa};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps};
 
 use super::Process;
 use super::errno::*;
@@ -16,6 +15,26 @@ use super::files::{Kind, OpenFile};
 
 pub const CURRENT_FOLDER: u64 = -100i64 as u64;
 const LONGEST_PATH: usize = 4096;
+/// Fixed, since buffering decides how many instructions run.
+const BLOCK_BYTES: u64 = 4096;
+const MOST_LINKS: usize = 40;
+const NO_FOLLOW: u64 = 0x100;
+
+/// Where an absolute path leads if `root` stands for `/`. The links of an unpacked system often have absolute targets.
+pub fn within(root: &Path, path: &Path) -> PathBuf {
+    let rooted = |path: &Path| root.join(path.strip_prefix("/").unwrap_or(path));
+    let follow = |link: &PathBuf| {
+        let target = link.read_link().ok()?;
+        Some(if target.is_absolute() { rooted(&target) } else { link.parent()?.join(target) })
+    };
+    // The first name that stays inside is kept, since it is the one that the program asked for.
+    let real_root = root.canonicalize().unwrap_or_default();
+    let stays_inside = |step: &PathBuf| step.canonicalize().is_ok_and(|real| real.starts_with(&real_root));
+    std::iter::successors(Some(rooted(path)), follow)
+        .take(MOST_LINKS)
+        .find(stays_inside)
+        .unwrap_or_else(|| rooted(path))
+}
 
 fn is_system_path(path: &Path) -> bool {
     path.starts_with("/proc") || path.starts_with("/sys")
@@ -30,7 +49,7 @@ fn named_descriptor(path: &Path) -> Option<u64> {
         .or_else(|| text.strip_prefix("/dev/fd/").or(text.strip_prefix("/proc/self/fd/"))?.parse().ok())
 }
 
-/// Linux's generic `struct stat`. The block size is fixed, since buffering decides how many instructions run.
+/// Linux's generic `struct stat`.
 fn stat(data: &Metadata) -> [u64; 16] {
     let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
     let times = [data.atime(), data.atime_nsec(), data.mtime(), data.mtime_nsec(), data.ctime(), data.ctime_nsec()]
@@ -43,14 +62,28 @@ fn stat(data: &Metadata) -> [u64; 16] {
         data.rdev(),
         0,
         data.size(),
-        4096,
+        BLOCK_BYTES,
         data.blocks(),
     ];
     std::array::from_fn(|index| *head.iter().chain(&times).nth(index).unwrap_or(&0))
 }
 
+impl OpenFile {
+    /// A C library asks what its streams are. Its answer is the same for a pipe, for `/dev/null` and for shared input.
+    fn status(&self) -> Result<[u64; 16], Errno> {
+        const PIPE: u64 = 0o010_600 | 1 << 32;
+        let data = self.file.metadata()?;
+        let is_like_pipe = match self.kind {
+            Kind::SharedInput(..) => true,
+            Kind::Output { is_seen, .. } => data.file_type().is_char_device() && !is_seen,
+            _ => false,
+        };
+        Ok(if is_like_pipe { [0, 0, PIPE, 0, 0, 0, 0, BLOCK_BYTES, 0, 0, 0, 0, 0, 0, 0, 0] } else { stat(&data) })
+    }
+}
+
 impl Process {
-    fn guest_path(&mut self, address: u64) -> Result<PathBuf, Errno> {
+    pub(super) fn guest_path(&mut self, address: u64) -> Result<PathBuf, Errno> {
         let memory = &self.engine.core.cpu.memory;
         let bytes = memory.bytes(address, memory.accessible(address, LONGEST_PATH, Access::Read))?;
         let length = bytes.iter().position(|&byte| byte == 0).ok_or(if bytes.len() == LONGEST_PATH {
@@ -69,7 +102,7 @@ impl Process {
     }
 
     /// Where a guest's path leads on the host. An absolute one is looked for in the sysroot first.
-    fn host_path(&mut self, folder: u64, address: u64) -> Result<PathBuf, Errno> {
+    pub(super) fn host_path(&mut self, folder: u64, address: u64) -> Result<PathBuf, Errno> {
         let path = self.absolute(folder, address)?;
         if path == Path::new("/proc/self/exe") {
             return Ok(self.files.executable.clone());
@@ -78,11 +111,18 @@ impl Process {
             return self.described_path(&path);
         }
         let is_absolute = self.guest_path(address)?.is_absolute();
-        let rooted = self.files.sysroot.as_ref().zip(path.strip_prefix("/").ok()).map(|(root, rest)| root.join(rest));
-        let path = rooted.filter(|rooted| is_absolute && rooted.is_file()).unwrap_or(path);
+        let rooted = self.files.sysroot.as_ref().filter(|_| is_absolute).map(|root| within(root, &path));
+        // The host's list of libraries is for another machine, and reading it would make counts depend on the host.
+        let is_for_loader = path.as_os_str().as_bytes().starts_with(b"/etc/ld.so.");
+        let is_better = |rooted: &PathBuf| is_for_loader || rooted.is_file() || rooted.is_dir() && !path.exists();
+        let path = rooted.filter(is_better).unwrap_or(path);
         // Links and `..` can lead there too.
         require(!path.ancestors().any(|part| part.canonicalize().is_ok_and(|real| is_system_path(&real))), ENOENT)?;
         Ok(path)
+    }
+
+    fn creation_mode(&self, mode: u64) -> Mode {
+        Mode::from_bits_truncate(mode as u32 & !self.files.umask)
     }
 
     pub(super) fn openat(&mut self, folder: u64, address: u64, flags: u64, mode: u64) -> Answer {
@@ -108,23 +148,26 @@ impl Process {
             .into_iter()
             .filter(|(bit, _)| flags & bit != 0)
             .fold(OFlags::CLOEXEC | OFlags::NOCTTY, |all, (_, flag)| all | flag);
-        let file = rustix::fs::open(&path, flags, Mode::from_bits_truncate(mode as _))?;
+        // Opening a named pipe must not wait for its other end, which may be one of the guest's own threads.
+        let opened = rustix::fs::open(&path, flags | OFlags::NONBLOCK, self.creation_mode(mode));
+        self.files.missing = opened.is_err().then(|| crate::program::file_name(&path));
+        let file = opened?;
+        rustix::fs::fcntl_setfl(&file, flags)?;
         let is_random = matches!(path.to_str(), Some("/dev/random" | "/dev/urandom"));
         self.files.add(OpenFile::new(fs::File::from(file), path, if is_random { Kind::Random } else { Kind::Plain }), 0)
     }
 
     pub(super) fn fstatat(&mut self, folder: u64, path: Option<u64>, result: u64, flags: u64) -> Answer {
-        const NO_FOLLOW: u64 = 0x100;
         const EMPTY_PATH: u64 = 0x1000;
         let path = path.filter(|&path| {
             flags & EMPTY_PATH == 0 || self.guest_path(path).is_ok_and(|path| !path.as_os_str().is_empty())
         });
         let data = match path {
-            None => self.files.get(folder)?.file.metadata(),
-            Some(path) if flags & NO_FOLLOW != 0 => self.host_path(folder, path)?.symlink_metadata(),
-            Some(path) => self.host_path(folder, path)?.metadata(),
+            None => self.files.get(folder)?.status()?,
+            Some(path) if flags & NO_FOLLOW != 0 => stat(&self.host_path(folder, path)?.symlink_metadata()?),
+            Some(path) => stat(&self.host_path(folder, path)?.metadata()?),
         };
-        Ok(self.cpu().memory.write(result, stat(&data?)).map(|()| 0)?)
+        Ok(self.cpu().memory.write(result, data).map(|()| 0)?)
     }
 
     pub(super) fn faccessat(&mut self, folder: u64, path: u64, mode: u64) -> Answer {
@@ -141,7 +184,7 @@ impl Process {
     }
 
     pub(super) fn mkdirat(&mut self, folder: u64, path: u64, mode: u64) -> Answer {
-        Ok(fs::DirBuilder::new().mode(mode as u32).create(self.host_path(folder, path)?).map(|()| 0)?)
+        Ok(rustix::fs::mkdir(self.host_path(folder, path)?, self.creation_mode(mode)).map(|()| 0)?)
     }
 
     pub(super) fn unlinkat(&mut self, folder: u64, path: u64, flags: u64) -> Answer {
@@ -154,55 +197,33 @@ impl Process {
         Ok(std::os::unix::fs::symlink(self.guest_path(target)?, self.host_path(folder, path)?).map(|()| 0)?)
     }
 
+    pub(super) fn linkat(&mut self, [old_folder, old, new_folder, new]: [u64; 4]) -> Answer {
+        Ok(fs::hard_link(self.host_path(old_folder, old)?, self.host_path(new_folder, new)?).map(|()| 0)?)
+    }
+
+    pub(super) fn fchmodat(&mut self, folder: u64, path: u64, mode: u64) -> Answer {
+        Ok(fs::set_permissions(self.host_path(folder, path)?, fs::Permissions::from_mode(mode as u32)).map(|()| 0)?)
+    }
+
+    pub(super) fn truncate(&mut self, path: u64, length: u64) -> Answer {
+        let file =
+            rustix::fs::open(self.host_path(CURRENT_FOLDER, path)?, OFlags::WRONLY | OFlags::NONBLOCK, Mode::empty())?;
+        Ok(rustix::fs::ftruncate(file, length).map(|()| 0)?)
+    }
+
+    pub(super) fn utimensat(&mut self, folder: u64, path: u64, times: u64, flags: u64) -> Answer {
+        let given = if times == 0 { [[0, rustix::fs::UTIME_NOW]; 2] } else { self.cpu().memory.read(times)? };
+        let [last_access, last_modification] = given.map(|[tv_sec, tv_nsec]| Timespec { tv_sec, tv_nsec });
+        let times = Timestamps { last_access, last_modification };
+        if path == 0 {
+            return Ok(rustix::fs::futimens(&*self.files.get(folder)?.file, &times).map(|()| 0)?);
+        }
+        let flags = if flags & NO_FOLLOW != 0 { AtFlags::SYMLINK_NOFOLLOW } else { AtFlags::empty() };
+        Ok(rustix::fs::utimensat(CWD, self.host_path(folder, path)?, &times, flags).map(|()| 0)?)
+    }
+
     pub(super) fn renameat(&mut self, [old_folder, old, new_folder, new]: [u64; 4], flags: u64) -> Answer {
         require(flags == 0, EINVAL)?;
         Ok(fs::rename(self.host_path(old_folder, old)?, self.host_path(new_folder, new)?).map(|()| 0)?)
     }
-
-    pub(super) fn chdir(&mut self, folder: u64, path: Option<u64>) -> Answer {
-        let path =
-            if let Some(path) = path { self.host_path(folder, path)? } else { self.files.get(folder)?.path.clone() };
-        require(path.metadata()?.is_dir(), ENOTDIR)?;
-        self.files.current_folder = path.canonicalize()?;
-        Ok(0)
-    }
-
-    pub(super) fn getcwd(&mut self, buffer: u64, length: u64) -> Answer {
-        let path = [self.files.current_folder.as_os_str().as_bytes(), b"\0"].concat();
-        require(path.len() as u64 <= length, ERANGE)?;
-        Ok(self.cpu().memory.write_bytes(buffer, &path).map(|()| path.len() as u64)?)
-    }
-
-    pub(super) fn getdents(&mut self, descriptor: u64, buffer: u64, length: u64) -> Answer {
-        let open = self.files.get(descriptor)?.clone();
-        let mut entries = open.entries.take().map_or_else(|| list_folder(&open.path), Ok)?;
-        let mut records = Vec::new();
-        while let Some(record) = entries.pop_front_if(|record| (records.len() + record.len()) as u64 <= length) {
-            records.extend(record);
-        }
-        let is_stuck = records.is_empty() && !entries.is_empty();
-        open.entries.replace(Some(entries));
-        require(!is_stuck, EINVAL)?;
-        Ok(self.cpu().memory.write_bytes(buffer, &records).map(|()| records.len() as u64)?)
-    }
-}
-
-/// `linux_dirent64` records, sorted by name so that every file system gives the same order.
-fn list_folder(path: &Path) -> Result<VecDeque<Vec<u8>>, Errno> {
-    const FOLDER: u8 = 4;
-    let mut entries = vec![(".".into(), 1, FOLDER), ("..".into(), 1, FOLDER)];
-    for entry in fs::read_dir(path)? {
-        let entry = entry?;
-        entries.push((entry.file_name(), entry.ino(), entry.metadata().map_or(0, |data| (data.mode() >> 12) as u8)));
-    }
-    entries.sort();
-    let record = |(index, (name, inode, kind)): (u64, (std::ffi::OsString, u64, u8))| {
-        let length = (19 + name.len() + 1).next_multiple_of(8);
-        let mut record =
-            [&inode.to_le_bytes()[..], &index.to_le_bytes(), &(length as u16).to_le_bytes(), &[kind], name.as_bytes()]
-                .concat();
-        record.resize(length, 0);
-        record
-    };
-    Ok((1..).zip(entries).map(record).collect())
 }

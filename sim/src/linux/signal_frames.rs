@@ -126,6 +126,7 @@ fn restore_a64(a64: &A64, cpu: &mut Cpu, context: u64) -> Result<u64, Fault> {
                     load_vectors(cpu, at, data + (32 * vl + index * vl / 8) as u64, vl / 8)
                 })?;
             }
+            SVE => drop(a64::set_streaming(cpu, a64.lengths, false)),
             TPIDR2 => cpu[Reg::TPIDR2] = first,
             ZA => {
                 a64::set_za(cpu, a64.lengths, length > 8);
@@ -161,7 +162,7 @@ fn restore_riscv(riscv: &riscv::Riscv, cpu: &mut Cpu, context: u64) -> Result<u6
 impl Process {
     /// Saves the thread's state below `top`, and sets its registers up for a handler.
     pub(super) fn push_signal_frame(&mut self, cause: Cause, top: u64, mask: u64, restorer: u64) -> Result<(), Fault> {
-        let (isa, pc, stack_pointer) = (self.engine.model.isa, self.engine.address(), self.stack_pointer());
+        let (isa, pc, stack_pointer) = (self.isa(), self.engine.address(), self.stack_pointer());
         let (stack, cpu, abi) =
             (self.threads.current().signals.describe_stack(stack_pointer), &mut self.engine.core.cpu, isa.abi());
         let context = |address| match &isa {
@@ -169,7 +170,7 @@ impl Process {
             Isa::Riscv(riscv) => riscv_context(riscv.vlenb, cpu, pc, address),
         };
         let frame = top.saturating_sub(MCONTEXT + context(0).len() as u64) & !15;
-        let mut bytes = bytes_of(&[cause.signal.into(), cause.code as u32 as u64, cause.detail]).to_vec();
+        let mut bytes = bytes_of(&cause.siginfo()).to_vec();
         bytes.resize(UCONTEXT as usize + 16, 0);
         bytes.extend([bytes_of(&stack), bytes_of(&mask)].concat());
         bytes.resize(MCONTEXT as usize, 0);
@@ -189,7 +190,7 @@ impl Process {
 
     /// Restores the state from the frame at the stack pointer, and returns where to go on and the signal mask.
     pub(super) fn pop_signal_frame(&mut self) -> Result<(u64, u64), Fault> {
-        let (frame, isa, cpu) = (self.stack_pointer(), self.engine.model.isa, &mut self.engine.core.cpu);
+        let (frame, isa, cpu) = (self.stack_pointer(), self.isa(), &mut self.engine.core.cpu);
         let mask = cpu.memory.read(frame.saturating_add(SIGNAL_MASK))?;
         let pc = match &isa {
             Isa::A64(a64) => restore_a64(a64, cpu, frame + MCONTEXT),

@@ -5,6 +5,8 @@ use reports::StopKind;
 
 use super::address_space::STACK;
 use super::errno::*;
+use super::time::Timer;
+use super::waits::Wait;
 use super::{Ending, Process, world};
 
 pub const SIGINT: u8 = 2;
@@ -24,6 +26,7 @@ const DEFAULT: u64 = 0;
 const IGNORE: u64 = 1;
 const SA_RESTORER: u64 = 0x0400_0000;
 const SA_ONSTACK: u64 = 0x0800_0000;
+const SA_RESTART: u64 = 0x1000_0000;
 const SA_NODEFER: u64 = 0x4000_0000;
 const SA_RESETHAND: u64 = 0x8000_0000;
 const SS_ONSTACK: u64 = 1;
@@ -47,6 +50,7 @@ pub struct Signals {
     pending: u64,
     /// The code that a handler returns to.
     trampoline: u64,
+    pub timers: [Option<Timer>; 3],
 }
 
 #[derive(Default)]
@@ -67,9 +71,27 @@ pub struct Cause {
     pub detail: u64,
 }
 
+impl Cause {
+    pub fn siginfo(self) -> [u64; 16] {
+        let mut words = [0; 16];
+        words[..3].copy_from_slice(&[self.signal.into(), (self.code as u32).into(), self.detail]);
+        words
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Interruption {
+    Fail,
+    Restart,
+}
+
 impl Signals {
     pub fn new(trampoline: u64) -> Signals {
-        Signals { actions: [Action::default(); 65], pending: 0, trampoline }
+        Signals { actions: [Action::default(); 65], pending: 0, trampoline, timers: [None; 3] }
+    }
+
+    pub fn send(&mut self, signal: u8) {
+        self.pending |= bit(signal);
     }
 
     fn ignores(&self, signal: u8) -> bool {
@@ -108,9 +130,23 @@ impl Process {
         (thread.pending | self.signals.pending) & !thread.blocked
     }
 
-    pub(super) fn has_signal_to_take(&mut self) -> bool {
-        let deliverable = self.deliverable();
-        deliverable != 0 && (1..=64).any(|signal| deliverable & bit(signal) != 0 && !self.signals.ignores(signal))
+    /// Whether a signal ends the current thread's wait, and if so whether its handler wants the call made again.
+    pub(super) fn interruption(&mut self) -> Option<Interruption> {
+        let deliverable = Some(self.deliverable()).filter(|&set| set != 0)?;
+        let signal = (1..=64).find(|&signal| deliverable & bit(signal) != 0 && !self.signals.ignores(signal))?;
+        let restarts = self.signals.actions[usize::from(signal)].flags & SA_RESTART != 0;
+        Some(if restarts { Interruption::Restart } else { Interruption::Fail })
+    }
+
+    /// Takes the lowest pending signal of a set, the thread's own before the process's.
+    fn take_pending(&mut self, set: u64) -> Option<Cause> {
+        const SI_USER: i32 = 0;
+        const SI_TKILL: i32 = -6;
+        let sources = [(&mut self.threads.current().signals.pending, SI_TKILL), (&mut self.signals.pending, SI_USER)];
+        let (pending, code) = sources.into_iter().find(|(pending, _)| **pending & set != 0)?;
+        let signal = (*pending & set).trailing_zeros() as u8 + 1;
+        *pending &= !bit(signal);
+        Some(Cause { signal, code, detail: world::PROCESS | world::USER << 32 })
     }
 
     pub(super) fn signal_self(&mut self, signal: u8) {
@@ -118,14 +154,9 @@ impl Process {
     }
 
     pub(super) fn deliver_signals(&mut self) -> Result<(), Ending> {
-        const SI_USER: i32 = 0;
-        const SI_TKILL: i32 = -6;
-        while self.deliverable() != 0 {
-            let signal = self.deliverable().trailing_zeros() as u8 + 1;
-            let own = &mut self.threads.current().signals.pending;
-            let (pending, code) =
-                if *own & bit(signal) != 0 { (own, SI_TKILL) } else { (&mut self.signals.pending, SI_USER) };
-            *pending &= !bit(signal);
+        while let blocked = self.threads.current().signals.blocked
+            && let Some(cause @ Cause { signal, .. }) = self.take_pending(!blocked)
+        {
             if self.signals.ignores(signal) {
                 continue;
             }
@@ -135,7 +166,7 @@ impl Process {
                     if signal == SIGABRT { "the program aborted".into() } else { format!("killed by signal {signal}") },
                 ));
             }
-            self.run_handler(Cause { signal, code, detail: world::PROCESS | world::USER << 32 })?;
+            self.run_handler(cause)?;
         }
         Ok(())
     }
@@ -208,6 +239,10 @@ impl Process {
             let [handler, flags, third] = self.cpu().memory.read(new)?;
             let (restorer, mask) = if has_restorer { (third, self.cpu().memory.read(new + 24)?) } else { (0, third) };
             self.signals.actions[signal as usize] = Action { handler, flags, restorer, mask };
+            if self.signals.ignores(signal as u8) {
+                self.signals.pending &= !bit(signal as u8);
+                self.threads.all().for_each(|thread| thread.signals.pending &= !bit(signal as u8));
+            }
         }
         if has_restorer {
             self.write_if_given(old, [handler, flags, restorer, mask])
@@ -227,7 +262,8 @@ impl Process {
     }
 
     pub(super) fn sigpending(&mut self, address: u64) -> Answer {
-        let pending = self.signals.pending | self.threads.current().signals.pending;
+        let thread = &self.threads.current().signals;
+        let pending = (self.signals.pending | thread.pending) & thread.blocked;
         self.write_if_given(address, pending)
     }
 
@@ -235,7 +271,15 @@ impl Process {
         let mask = self.cpu().memory.read::<u64>(address)? & !UNBLOCKABLE;
         let thread = &mut self.threads.current().signals;
         thread.suspended = Some(std::mem::replace(&mut thread.blocked, mask));
-        self.threads.wait(None, None, Err(EINTR))
+        self.threads.wait(Wait::Sleep { remainder: 0 }, None)
+    }
+
+    pub(super) fn sigtimedwait(&mut self, set: u64, info: u64, timeout: u64) -> Answer {
+        let set: u64 = self.cpu().memory.read(set)?;
+        match self.take_pending(set & !UNBLOCKABLE) {
+            Some(cause) => self.write_if_given(info, cause.siginfo()).map(|_| cause.signal.into()),
+            None => self.wait_and_repeat(Wait::Signal, timeout, Err(EAGAIN)),
+        }
     }
 
     pub(super) fn sigaltstack(&mut self, new: u64, old: u64) -> Answer {

@@ -46,7 +46,8 @@ impl Streams {
         Streams { output: Some(Arc::new(output.into().into())), ..self }
     }
 
-    /// `watcher` sees the bytes of each write to standard output or standard error, just before it is made.
+    /// `watcher` sees the bytes of each write to standard output or standard error, just before it is made, if
+    /// that stream is a terminal or a pipe.
     pub fn watched_by(self, watcher: Watcher) -> Streams {
         Streams { watcher: Some(watcher), ..self }
     }

@@ -1,37 +1,17 @@
 //! Guest threads. They take turns on one host thread, in an order that only simulated time decides.
 
 use std::collections::VecDeque;
-use std::time::Duration;
 
 use isa::{Isa, Reg, VectorFile};
-use reports::StopKind;
 use traces::Stack;
 
 use super::errno::*;
 use super::signals::ThreadSignals;
+use super::waits::State;
 use super::{Ending, Process, world};
 use crate::engine::Position;
 
 const MOST_THREADS: usize = 1024;
-/// How long the host sleeps when every thread waits for a file.
-const FILE_POLL: Duration = Duration::from_millis(1);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    Running,
-    /// It has given up the rest of its turn.
-    Ready,
-    Waiting {
-        futex: Option<(u64, u32)>,
-        deadline: Option<u64>,
-        on_timeout: Answer,
-    },
-    /// Its system call is tried again on each turn.
-    Polling {
-        deadline: Option<u64>,
-    },
-    Exited,
-}
 
 /// What the engine holds for the running thread.
 struct Parked {
@@ -44,18 +24,11 @@ struct Parked {
 pub struct Thread {
     pub id: u64,
     pub signals: ThreadSignals,
-    state: State,
-    /// How its wait ended.
-    answer: Option<Answer>,
+    pub state: State,
+    pub name: [u8; 16],
     /// Cleared and woken when the thread exits, which is how it is joined.
     tid_address: u64,
     parked: Option<Parked>,
-}
-
-impl Thread {
-    fn wake(&mut self, answer: Answer) {
-        (self.state, self.answer) = (State::Ready, Some(answer));
-    }
 }
 
 /// The running thread is first.
@@ -70,7 +43,7 @@ impl Threads {
             id: world::PROCESS,
             signals: ThreadSignals::default(),
             state: State::Running,
-            answer: None,
+            name: world::padded(b"sim"),
             tid_address: 0,
             parked: None,
         };
@@ -94,45 +67,12 @@ impl Threads {
     }
 
     pub fn will_call_again(&self) -> bool {
-        matches!(self.queue[0].state, State::Polling { .. })
+        matches!(self.queue[0].state, State::Waiting(wait, _) if wait.repeats_call())
     }
 
     pub fn set_tid_address(&mut self, address: u64) -> Answer {
         self.current().tid_address = address;
         Ok(self.current().id)
-    }
-
-    pub fn yield_turn(&mut self) -> Answer {
-        self.current().state = State::Ready;
-        Ok(0)
-    }
-
-    pub fn wait(&mut self, futex: Option<(u64, u32)>, deadline: Option<u64>, on_timeout: Answer) -> Answer {
-        self.current().state = State::Waiting { futex, deadline, on_timeout };
-        Ok(0)
-    }
-
-    pub fn wait_for_files(&mut self, deadline: Option<u64>) -> Answer {
-        self.current().state = State::Polling { deadline };
-        Ok(0)
-    }
-
-    /// Wakes up to `count` threads, and moves up to `moved.1` more to another futex.
-    fn wake(&mut self, address: u64, mask: u32, count: u32, moved: (u64, u32)) -> u64 {
-        let mut found = 0;
-        for thread in &mut self.queue {
-            if let State::Waiting { futex: Some((waited, bits)), .. } = &mut thread.state
-                && (*waited == address && *bits & mask != 0 && found < u64::from(count) + u64::from(moved.1))
-            {
-                if found < count.into() {
-                    thread.wake(Ok(0))
-                } else {
-                    *waited = moved.0
-                }
-                found += 1;
-            }
-        }
-        found
     }
 }
 
@@ -149,7 +89,7 @@ impl Process {
     }
 
     /// Makes the next thread of the queue the current one.
-    fn rotate(&mut self) {
+    pub(super) fn rotate(&mut self) {
         self.threads.queue.rotate_left(1);
         let Some(mut parked) = self.threads.current().parked.take() else { return };
         self.exchange(&mut parked);
@@ -158,56 +98,6 @@ impl Process {
             previous.parked = Some(parked);
             previous.state == State::Exited
         });
-    }
-
-    /// Picks the thread whose turn it is. If none can run yet, lets time pass and returns false.
-    pub(super) fn schedule(&mut self) -> Result<bool, Ending> {
-        for _ in 0..self.threads.count() {
-            self.rotate();
-            if self.try_to_resume()? {
-                return Ok(true);
-            }
-        }
-        let deadlines = self.threads.queue.iter().filter_map(|thread| match thread.state {
-            State::Waiting { deadline, .. } | State::Polling { deadline } => deadline,
-            _ => None,
-        });
-        let polls = self.threads.queue.iter().any(|thread| matches!(thread.state, State::Polling { .. }));
-        match deadlines.min() {
-            Some(deadline) => self.engine.set_now(deadline.max(self.engine.now())),
-            None if polls => std::thread::sleep(FILE_POLL),
-            None => {
-                return Err(Ending::failed(
-                    StopKind::Deadlock,
-                    format!("deadlock: all {} threads are waiting", self.threads.count()),
-                ));
-            }
-        }
-        Ok(false)
-    }
-
-    fn try_to_resume(&mut self) -> Result<bool, Ending> {
-        let (now, is_signalled, thread) = (self.engine.now(), self.has_signal_to_take(), self.threads.current());
-        match thread.state {
-            State::Waiting { .. } | State::Polling { .. } if is_signalled => thread.wake(Err(EINTR)),
-            State::Waiting { deadline: Some(deadline), on_timeout, .. } if deadline <= now => thread.wake(on_timeout),
-            State::Polling { deadline: Some(deadline) } if deadline <= now => thread.wake(Ok(0)),
-            State::Waiting { .. } | State::Exited => return Ok(false),
-            polling @ State::Polling { .. } => {
-                thread.state = State::Running;
-                self.system_call()?;
-                if self.threads.will_call_again() {
-                    self.threads.current().state = polling;
-                    return Ok(false);
-                }
-            }
-            State::Running | State::Ready => {}
-        }
-        self.threads.current().state = State::Running;
-        if let Some(answer) = self.threads.current().answer.take() {
-            self.engine.core.cpu[self.engine.model.isa.abi().argument(0)] = encode(answer);
-        }
-        Ok(true)
     }
 
     pub(super) fn clone(&mut self, [flags, stack_pointer, parent_tid, tls, child_tid, _]: [u64; 6]) -> Answer {
@@ -249,11 +139,12 @@ impl Process {
         self.exchange(&mut child);
         started.map_err(|_| EAGAIN)?;
         let (signals, tid_address) = (self.threads.current().signals.inherited(), if_set(CHILD_CLEAR_TID, child_tid));
+        let name = self.threads.current().name;
         self.threads.queue.push_back(Thread {
             id,
             signals,
-            state: State::Ready,
-            answer: None,
+            state: State::Ready(None),
+            name,
             tid_address,
             parked: Some(child),
         });
@@ -263,11 +154,11 @@ impl Process {
 
     pub(super) fn exit_thread(&mut self, status: u8) -> Result<(), Ending> {
         if self.threads.count() == 1 {
-            return Err(self.exit(status));
+            return Err(Ending::Exited(status));
         }
         let address = self.threads.current().tid_address;
         if self.write_if_given(address, 0u32).is_ok() {
-            self.threads.wake(address, u32::MAX, 1, (0, 0));
+            self.threads.wake(address, u32::MAX, 1);
         }
         self.engine.core.recorder.end_thread();
         self.threads.current().state = State::Exited;
@@ -280,41 +171,5 @@ impl Process {
             self.engine.core.recorder.end_thread();
             self.rotate();
         }
-    }
-
-    pub(super) fn futex(&mut self, [address, operation, value, timeout, other, extra]: [u64; 6]) -> Answer {
-        const WAIT: u64 = 0;
-        const WAKE: u64 = 1;
-        const REQUEUE: u64 = 3;
-        const COMPARE_AND_REQUEUE: u64 = 4;
-        const WAIT_BITSET: u64 = 9;
-        const WAKE_BITSET: u64 = 10;
-        let (command, clock) =
-            (operation & 0x7f, if operation & 0x100 != 0 { world::REALTIME } else { world::MONOTONIC });
-        let mask = if matches!(command, WAIT_BITSET | WAKE_BITSET) { extra as u32 } else { u32::MAX };
-        let holds = |process: &mut Process, expected: u64| {
-            require(process.cpu().memory.read::<u32>(address)? == expected as u32, EAGAIN)
-        };
-        match command {
-            WAIT | WAIT_BITSET => {
-                holds(self, value)?;
-                let deadline =
-                    (timeout != 0).then(|| self.deadline(clock, command == WAIT_BITSET, timeout)).transpose()?;
-                self.threads.wait(Some((address, mask)), deadline, Err(ETIMEDOUT))
-            }
-            WAKE | WAKE_BITSET => Ok(self.threads.wake(address, mask, value as u32, (0, 0))),
-            REQUEUE | COMPARE_AND_REQUEUE => {
-                if command == COMPARE_AND_REQUEUE {
-                    holds(self, extra)?;
-                }
-                Ok(self.threads.wake(address, mask, value as u32, (other, timeout as u32)))
-            }
-            _ => self.refuse(&format!("futex operation {command}"), ENOSYS),
-        }
-    }
-
-    pub(super) fn sleep(&mut self, clock: u64, flags: u64, time: u64) -> Answer {
-        let deadline = self.deadline(clock, flags & 1 != 0, time)?;
-        self.threads.wait(None, Some(deadline), Ok(0))
     }
 }

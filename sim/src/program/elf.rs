@@ -8,7 +8,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use isa::{Isa, Memory};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
-use object::{FileKind, LittleEndian as LE, elf};
+use object::{FileKind, LittleEndian as LE, Object, ObjectSection, SectionKind, elf};
+
+/// Far above any program with its debug information.
+const LARGEST_FILE: u64 = 16 << 30;
+/// A program's own segments leave the upper half of the address space to its mappings.
+const SEGMENT_SPACE: u64 = Memory::SIZE / 2;
+/// As in Linux, where they must fit 64 KiB.
+const MOST_PROGRAM_HEADERS: usize = 1170;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -21,6 +28,16 @@ impl Machine {
     pub fn of(isa: &Isa) -> Machine {
         if let Isa::A64(_) = isa { Machine::Aarch64 } else { Machine::Riscv64 }
     }
+
+    /// The address and the encoding of each instruction in `code`, which lies at `address`.
+    pub fn words(self, mut address: u64, mut code: &[u8]) -> impl Iterator<Item = (u64, u32)> {
+        std::iter::from_fn(move || {
+            let length = if self == Machine::Riscv64 && code.first()? & 3 != 3 { 2 } else { 4 };
+            let word = code.split_off(..length)?.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+            let next = address.wrapping_add(length as u64);
+            Some((std::mem::replace(&mut address, next), word))
+        })
+    }
 }
 
 impl fmt::Display for Machine {
@@ -31,9 +48,17 @@ impl fmt::Display for Machine {
 
 pub struct Segment {
     pub addresses: Range<u64>,
+    /// Where a bare-metal loader puts it. Start-up code copies data from there to its addresses.
+    pub load_address: u64,
     pub in_file: Range<usize>,
     /// As `mmap` takes it.
     pub protection: u64,
+}
+
+impl Segment {
+    pub fn is_executable(&self) -> bool {
+        self.protection & 4 != 0
+    }
 }
 
 pub struct Elf {
@@ -78,16 +103,18 @@ fn identify(data: &[u8]) -> Result<Machine> {
 }
 
 #[expect(unsafe_code, reason = "debug information is large and mostly unread, so files are mapped")]
-fn map(file: &File) -> Result<memmap2::Mmap> {
-    ensure!(file.metadata()?.is_file(), "it is not a regular file");
-    // SAFETY: as for any loader, the file must not be cut short while the program runs.
-    Ok(unsafe { memmap2::Mmap::map(file) }?)
+pub fn map(path: &Path) -> Result<memmap2::Mmap> {
+    // Opening a named pipe would wait for its writer.
+    let metadata = path.metadata()?;
+    ensure!(metadata.is_file(), "it is not a regular file");
+    ensure!(metadata.len() <= LARGEST_FILE, "it is larger than the limit of {} GiB", LARGEST_FILE >> 30);
+    // SAFETY: as for any loader, the file must not be cut short while it is being loaded.
+    Ok(unsafe { memmap2::Mmap::map(&File::open(path)?) }?)
 }
 
 impl Elf {
     pub fn open(path: &Path) -> Result<Elf> {
-        let open = || Elf::parse(path, map(&File::open(path)?)?);
-        open().with_context(|| format!("cannot run {}", path.display()))
+        map(path).and_then(|data| Elf::parse(path, data)).with_context(|| format!("cannot run {}", path.display()))
     }
 
     fn parse(path: &Path, data: memmap2::Mmap) -> Result<Elf> {
@@ -95,6 +122,7 @@ impl Elf {
         let damaged = |error: object::Error| anyhow!("it is a truncated or damaged ELF file ({error})");
         let header = elf::FileHeader64::<LE>::parse(&*data).map_err(damaged)?;
         let headers = header.program_headers(LE, &*data).map_err(damaged)?;
+        ensure!(headers.len() <= MOST_PROGRAM_HEADERS, "it has more than {MOST_PROGRAM_HEADERS} program headers");
         let (mut segments, mut interpreter, mut headers_address) = (Vec::new(), None, 0);
         for segment in headers {
             if let Some(name) = segment.interpreter(LE, &*data).map_err(damaged)? {
@@ -113,9 +141,9 @@ impl Elf {
                 bytes <= segment.p_memsz(LE),
                 "it is a damaged ELF file: a segment is larger in the file than in memory"
             );
-            let end = start.checked_add(segment.p_memsz(LE)).filter(|&end| end <= Memory::SIZE / 2);
+            let end = start.checked_add(segment.p_memsz(LE)).filter(|&end| end <= SEGMENT_SPACE);
             let end = end.with_context(|| {
-                format!("its segment at {start:#x} lies beyond the first {} GiB", Memory::SIZE >> 31)
+                format!("its segment at {start:#x} lies beyond the first {} GiB", SEGMENT_SPACE >> 30)
             })?;
             if (offset..offset + bytes).contains(&header.e_phoff(LE)) {
                 headers_address = start + header.e_phoff(LE) - offset;
@@ -125,11 +153,14 @@ impl Elf {
             let protection = protection[0] | protection[1] << 1 | protection[2] << 2;
             segments.push(Segment {
                 addresses: start..end,
+                load_address: Some(segment.p_paddr(LE)).filter(|&at| at <= SEGMENT_SPACE - bytes).unwrap_or(start),
                 in_file: offset as usize..(offset + bytes) as usize,
                 protection,
             });
         }
         ensure!(!segments.is_empty(), "it is an ELF file with nothing to load");
+        let total: u64 = segments.iter().map(|segment| segment.addresses.end - segment.addresses.start).sum();
+        ensure!(total <= SEGMENT_SPACE, "it is a damaged ELF file: its segments overlap");
         let (is_relocatable, entry) = (header.e_type(LE) == elf::ET_DYN, header.e_entry(LE));
         let program_headers = (headers_address, headers.len() as u64);
         Ok(Elf { path: path.to_owned(), machine, is_relocatable, entry, segments, interpreter, program_headers, data })
@@ -138,6 +169,23 @@ impl Elf {
     /// Sections and symbols are optional, so a file whose own are damaged still runs.
     pub fn sections(&self) -> Option<ElfFile64<'_, LE>> {
         ElfFile64::parse(&*self.data).ok()
+    }
+
+    /// The text sections with their addresses, or without sections the executable segments.
+    pub fn code(&self) -> Vec<(u64, &[u8])> {
+        let file = self.sections();
+        let text = file.iter().flat_map(|file| file.sections()).filter(|section| section.kind() == SectionKind::Text);
+        let text: Vec<_> = text.filter_map(|section| Some((section.address(), section.data().ok()?))).collect();
+        let segments = self.segments.iter().filter(|segment| segment.is_executable());
+        let segments = segments.map(|segment| (segment.addresses.start, &self.data[segment.in_file.clone()]));
+        if text.is_empty() { segments.collect() } else { text }
+    }
+
+    /// The 64 bits that the file puts at an address.
+    pub fn initial_word(&self, address: u64) -> Option<u64> {
+        let segment = self.segments.iter().find(|segment| segment.addresses.contains(&address))?;
+        let bytes = self.data[segment.in_file.clone()].get((address - segment.addresses.start) as usize..)?;
+        bytes.first_chunk().copied().map(u64::from_le_bytes)
     }
 
     pub fn span(&self) -> Range<u64> {

@@ -1,8 +1,10 @@
 //! The executable and the libraries of a running program: their functions, names and source lines.
 
+mod board;
 mod elf;
 mod symbols;
 
+pub use board::{Board, Request};
 pub use elf::{Elf, Machine};
 
 use std::cell::OnceCell;
@@ -36,6 +38,8 @@ pub struct Program {
     sysroot: Option<PathBuf>,
     /// The addresses of the dynamic loader.
     pub loader: Range<u64>,
+    /// What a bare-metal program runs on.
+    pub board: Option<Board>,
 }
 
 /// A separate debug file, by build ID or by debug link, in the places where GDB looks.
@@ -76,7 +80,11 @@ impl Program {
     }
 
     pub fn lift(&self, isa: &Isa, memory: &Memory, location: Location) -> Instruction {
-        isa.lift(memory, location.address, location.mode)
+        let instruction = isa.lift(memory, location.address, location.mode);
+        match &self.board {
+            Some(board) => board.relift(isa, memory, instruction),
+            None => instruction,
+        }
     }
 
     /// The object that was mapped there last.
@@ -86,6 +94,11 @@ impl Program {
 
     fn ask(&self, address: u64, question: impl Fn(&Symbols, u64) -> bool) -> bool {
         self.object(address).is_some_and(|object| question(&object.symbols, address.wrapping_sub(object.bias)))
+    }
+
+    /// The file that is mapped at an address, the one that holds its DWARF, and what loading added to its addresses.
+    pub fn files_at(&self, address: u64) -> Option<(&Elf, Option<&Path>, u64)> {
+        self.object(address).map(|object| (&object.elf, object.debug_file.as_deref(), object.bias))
     }
 
     pub fn note_call(&mut self, address: u64) {
