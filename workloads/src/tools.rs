@@ -15,7 +15,7 @@ pub fn folder(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
 }
 
-fn toolchains() -> PathBuf {
+pub fn toolchains() -> PathBuf {
     let default = || std::env::home_dir().unwrap_or_default().join(".cache/sim-toolchains");
     std::env::var_os("TOOLCHAINS").map_or_else(default, PathBuf::from)
 }
@@ -68,13 +68,20 @@ impl Target {
         command
     }
 
+    pub fn sysroot(self) -> PathBuf {
+        toolchains().join(match self.arch {
+            Arch::A64 => "gcc/aarch64-conda-linux-gnu/sysroot",
+            Arch::Rv => "rv-runtime/usr/riscv64-linux-gnu",
+        })
+    }
+
     pub fn sim(self, sim: &Path, elf: &Path) -> Command {
         let (vector, streaming) = ((8 * self.lengths.vector).to_string(), (8 * self.lengths.streaming).to_string());
-        let (lengths, sysroot): (&[&str], _) = match self.arch {
-            Arch::A64 => (&["--vl", &vector, "--svl", &streaming], "gcc/aarch64-conda-linux-gnu/sysroot"),
-            Arch::Rv => (&["--vlen", &vector], "rv-runtime/usr/riscv64-linux-gnu"),
+        let lengths: &[&str] = match self.arch {
+            Arch::A64 => &["--vl", &vector, "--svl", &streaming],
+            Arch::Rv => &["--vlen", &vector],
         };
-        let (mut command, sysroot) = (Command::new(sim), toolchains().join(sysroot));
+        let (mut command, sysroot) = (Command::new(sim), self.sysroot());
         command.env_clear().arg("run").args(lengths).arg(elf);
         if sysroot.is_dir() {
             command.arg("--sysroot").arg(sysroot);
