@@ -8,6 +8,7 @@ mod base;
 mod decode;
 mod features;
 mod lengths;
+mod inspect;
 mod lifter;
 mod operand;
 mod sme;
@@ -17,6 +18,7 @@ mod vector;
 pub use base::system::{fpsr, set_fpcr, set_fpsr};
 pub use decode::{disassemble, is_unpredictable};
 pub use lengths::is_streaming;
+pub use inspect::{is_scalar_idiom, za_tiles};
 pub use sme::state::{set_streaming, set_za};
 
 use isa_core::{Cpu, Fault, Instruction, Lengths, Loc, Mode, Reg};
