@@ -1,11 +1,15 @@
 //! Decoding, disassembly and lifting for both architectures, behind one interface.
 
 mod abi;
+mod registers;
+mod usage;
 
 pub use abi::Abi;
 pub use isa_a64 as a64;
 pub use isa_core::*;
 pub use isa_riscv as riscv;
+pub use registers::Registers;
+pub use usage::Usage;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Isa {
@@ -67,6 +71,10 @@ impl Isa {
             Isa::A64(_) => mode,
             Isa::Riscv(_) => riscv::without_vtype(mode),
         }
+    }
+
+    pub fn is_streaming(&self, mode: Mode) -> bool {
+        matches!(self, Isa::A64(_)) && a64::is_streaming(mode)
     }
 
     pub fn fetch(&self, memory: &Memory, address: u64) -> Result<u32, Fault> {

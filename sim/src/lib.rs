@@ -1,6 +1,8 @@
 //! Runs an AArch64 or RISC-V ELF program, and reports what each call costs.
 
 mod engine;
+mod findings;
+mod interfaces;
 mod linux;
 mod model;
 mod program;
@@ -9,4 +11,4 @@ mod run;
 pub use engine::Tiering;
 pub use linux::Streams;
 pub use model::{BUILT_IN_CPUS, CpuOptions};
-pub use run::{FAILED, Options, Progress, run};
+pub use run::{Checking, FAILED, Options, Progress, run};

@@ -9,6 +9,7 @@ use reports::{Names, Output, Report, Run, Stop, StopKind};
 use traces::TICKS_PER_CYCLE;
 
 use crate::engine::{Engine, Tiering};
+use crate::interfaces::Interfaces;
 use crate::linux::{Ending, Launch, Process, Streams, Supervision};
 use crate::model::{CpuOptions, Model};
 use crate::program::{Elf, file_name};
@@ -42,6 +43,15 @@ pub struct Options {
     pub engine: Tiering,
     #[arg(skip)]
     pub streams: Streams,
+    /// Watch every calling rule, and not only those that cost nothing.
+    #[arg(skip)]
+    pub checking: Option<Checking>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Checking {
+    /// A file of C prototypes that gives functions their SME attributes.
+    pub contracts: Option<PathBuf>,
 }
 
 /// A look at a run that is under way.
@@ -97,6 +107,9 @@ fn launch(program: &Path, arguments: &[OsString], options: &Options) -> Result<P
         tiering,
     })?;
     process.redirect(&options.streams).context("cannot open the standard streams")?;
+    if let Some(checking) = &options.checking {
+        process.engine.watch_every_rule(Interfaces::new(checking.contracts.as_deref())?);
+    }
     if let Some(name) = options.only.as_ref().filter(|_| is_static) {
         ensure!(
             process.engine.program.has_function(name),
@@ -125,13 +138,16 @@ fn report(program: &Path, options: &Options, mut process: Process, ending: Endin
         Ending::Exited(status) => (status, None),
         Ending::Stopped { kind, reason, exit_status } => (exit_status, Some(stop(&process.engine, kind, reason))),
     };
+    process.engine.explain_fault();
+    let engine = &process.engine;
+    let findings = engine.core.rules.findings().map(|finding| crate::findings::describe(engine, finding)).collect();
     process.end_threads();
     let Process { engine: Engine { mut core, model, program: names, .. }, printed, refused, .. } = process;
     let lengths = model.lengths().into_iter().map(|(name, bits)| (name.to_owned(), bits)).collect();
     let (program, only) = (file_name(program), options.only.clone());
     let output = Some(Output { bytes: printed.bytes(), sha256: printed.sha256() });
     let run = Run { program, cpu: model.name, lengths, only, exit_status, stop, output, refused_system_calls: refused };
-    let report = Report::new(run, &core.recorder.settle(), &names);
+    let report = Report { findings, ..Report::new(run, &core.recorder.settle(), &names) };
     // Freeing all the lifted code takes as long as a small run, and nobody need wait for it.
     std::thread::spawn(move || drop(core));
     report

@@ -19,4 +19,4 @@ pub use profile::*;
 pub use record::{
     Call, Frame, Histograms, Limit, Reading, Record, Recorder, SmeState, Stack, Timeline, VectorShape, Za,
 };
-pub use rules::{Rule, Severity};
+pub use rules::{Convention, Finding, Interface, ModeInterface, Place, Problem, Rule, Rules, Severity, ZaInterface};

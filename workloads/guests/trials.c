@@ -61,8 +61,9 @@ static int serve_timings(struct trial *trial, uint32_t *code) {
 }
 
 int main(int count, char **arguments) {
-  static char signal_stack[1 << 18];
-  long stack[] = {(long)signal_stack, 0, sizeof signal_stack}, action[] = {(long)on_fault, 0x08000004, 0, 0};
+  // Far from any stack pointer that a trial may hold, since a signal finding one there would write below it.
+  long stack[] = {(long)map(0x35a5a0000, 1 << 18, 3), 0, 1 << 18};
+  long action[] = {(long)on_fault, 0x08000004, 0, 0};
   system_call((long)stack, 0, 0, 0, 0, 0, SYS_SIGALTSTACK);
   for (int signal = 4; signal < 12; signal++) system_call(signal, (long)action, 0, 8, 0, 0, SYS_SIGACTION);
 

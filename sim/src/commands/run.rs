@@ -47,16 +47,16 @@ pub fn interruption() -> Result<Arc<AtomicBool>> {
 
 impl Invocation {
     /// Runs the program with a progress line, lets `show` present the report, and saves it.
-    pub fn report(&self, show: impl FnOnce(&Report) -> String) -> Result<Report> {
+    pub fn report(&self, show: impl FnOnce(&mut Report) -> String) -> Result<Report> {
         let file = self.json.as_deref().map(ReportFile::prepare).transpose()?;
         let (interrupted, mut line) = (interruption()?, ProgressLine::new());
         let report = sim::run(&self.program, &self.arguments, &self.options, &interrupted, &mut |progress| {
             line.update(&progress)
         });
         drop(line);
-        let report = report?;
+        let mut report = report?;
         // The report matters more than a summary that nobody is reading.
-        let _ = io::stderr().write_all(show(&report).as_bytes());
+        let _ = io::stderr().write_all(show(&mut report).as_bytes());
         file.map(|file| file.write(&report)).transpose()?;
         Ok(report)
     }
@@ -64,6 +64,6 @@ impl Invocation {
 
 impl Run {
     pub fn execute(self) -> Result<u8> {
-        Ok(self.invocation.report(Report::to_string)?.run.exit_status)
+        Ok(self.invocation.report(|report| report.to_string())?.run.exit_status)
     }
 }

@@ -10,8 +10,9 @@ mod transfers;
 pub use tiers::Tiering;
 
 use isa::{Cpu, Fault, Flow, Instruction, Isa, Memory, Observer, Signal};
-use traces::{BlockId, CodeSource, FunctionId, Limit, Location, Recorder, TICKS_PER_CYCLE};
+use traces::{BlockId, CodeSource, FunctionId, Limit, Location, Recorder, Rules, TICKS_PER_CYCLE};
 
+use crate::interfaces::Interfaces;
 use crate::model::Model;
 use crate::program::Program;
 use jit::Control;
@@ -23,6 +24,16 @@ pub struct Core {
     pub cpu: Cpu,
     control: Control,
     pub recorder: Recorder,
+    pub rules: Rules,
+}
+
+impl Core {
+    /// The instruction at `address`, which took `ticks`, has raised a signal.
+    #[inline]
+    fn signal(&mut self, signal: Signal, value: u64, ticks: u64, address: u64) {
+        self.recorder.signal(&self.cpu, signal, value, ticks);
+        self.rules.signal(&mut self.recorder, &self.cpu, signal, value, address);
+    }
 }
 
 /// Where in the current function a thread stands.
@@ -72,6 +83,10 @@ pub struct Engine {
     pub position: Position,
     /// The function beneath which the profile is taken.
     only: Option<String>,
+    /// Present when every rule is watched.
+    interfaces: Option<Interfaces>,
+    /// The fault at which the engine last stopped, if it did.
+    fault: Option<Fault>,
     tiers: Tiers,
     values: Vec<u64>,
 }
@@ -133,10 +148,40 @@ impl Engine {
         tiering: Tiering,
     ) -> std::io::Result<Engine> {
         let recorder = Recorder::new(model.isa, model.flush_ticks)?;
-        let mut core = Box::new(Core { cpu: Cpu::new(memory), control: Control::default(), recorder });
+        let mut core = Box::new(Core {
+            cpu: Cpu::new(memory),
+            control: Control::default(),
+            recorder,
+            rules: Rules::new(&model.isa, false),
+        });
         model.isa.reset(&mut core.cpu);
         let tiers = Tiers::new(tiering, model.isa);
-        Ok(Engine { core, model, program, position: Position::start(BlockId::ENTRY), only, tiers, values: Vec::new() })
+        Ok(Engine {
+            core,
+            model,
+            program,
+            position: Position::start(BlockId::ENTRY),
+            only,
+            interfaces: None,
+            fault: None,
+            tiers,
+            values: Vec::new(),
+        })
+    }
+
+    /// Call it after the first thread has started and before it runs.
+    pub fn watch_every_rule(&mut self, mut interfaces: Interfaces) {
+        let Core { recorder, rules, .. } = &mut *self.core;
+        let first = recorder.function(recorder.current());
+        *rules = Rules::new(&self.model.isa, true);
+        rules.declare(first, interfaces.of(&self.program, first.entry.address, None));
+        (self.interfaces, self.tiers.inspects_blocks) = (Some(interfaces), true);
+    }
+
+    /// Lets the calling rules explain the fault that has ended the run.
+    pub fn explain_fault(&mut self) {
+        let (address, Core { cpu, recorder, rules, .. }) = (self.address(), &mut *self.core);
+        self.fault.into_iter().for_each(|fault| rules.explain(recorder, cpu, fault, address));
     }
 
     /// The ticks that the current thread has run.
@@ -175,6 +220,7 @@ impl Engine {
             };
             self.core.recorder.pause_timeline();
             if event != Event::Deadline || self.clock() >= deadline {
+                self.fault = if let Event::Fault(fault) = event { Some(fault) } else { None };
                 return event;
             }
         }
@@ -201,7 +247,10 @@ impl Engine {
                         }
                     };
                 }
-                recorder.count_block(function, id);
+                let Core { cpu, recorder, rules, .. } = &mut *self.core;
+                if rules.wants(recorder.count_block(function, id), cpu) {
+                    rules.inspect(recorder, cpu, function, id);
+                }
                 0
             }
             Step::Instruction(index) => index,
@@ -220,8 +269,9 @@ impl Engine {
         first: usize,
         mut allowance: Option<&mut u64>,
     ) -> Result<u64, Event> {
-        let (Core { cpu, recorder, control }, mut operand, mut index) = (&mut *self.core, 0, first);
+        let (mut operand, mut index) = (0, first);
         loop {
+            let Core { cpu, recorder, control, .. } = &mut *self.core;
             let block = recorder.function(function).block(id);
             let mut signals = Signals {
                 cycles: recorder.stack.clock.wrapping_add(control.time_offset) / TICKS_PER_CYCLE,
@@ -246,7 +296,8 @@ impl Engine {
             }
             let Some((signal, value)) = signals.raised else { return Ok(operand) };
             if Recorder::listens(recorder.function(function).is_watched, block, index - 1, signal) {
-                recorder.signal(cpu, signal, value, block.costs[index - 1].into());
+                let (ticks, address) = (block.costs[index - 1], block.instructions[index - 1].address);
+                self.core.signal(signal, value, ticks.into(), address);
             }
         }
     }

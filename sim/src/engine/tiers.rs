@@ -37,6 +37,8 @@ struct State {
 pub struct Tiers {
     tiering: Tiering,
     isa: Isa,
+    /// Compiled code shows the rules every block.
+    pub inspects_blocks: bool,
     states: Vec<State>,
     /// Those past their threshold, waiting for the compiler to be free.
     hot: Vec<FunctionId>,
@@ -52,6 +54,7 @@ impl Tiers {
         Tiers {
             tiering,
             isa,
+            inspects_blocks: false,
             states: Vec::new(),
             hot: Vec::new(),
             in_flight: 0,
@@ -93,7 +96,16 @@ impl Tiers {
         let is_small = function.blocks.iter().map(|block| block.instructions.len()).sum::<usize>() <= SMALL_FUNCTION;
         let included = counts.iter().map(|&count| count > 0 || is_small || self.tiering == Tiering::Compile).collect();
         let (blocks, version, is_watched) = (function.blocks.clone(), function.version, function.is_watched);
-        Job { function: id, version, is_watched, isa: self.isa, blocks, counts, included }
+        Job {
+            function: id,
+            version,
+            is_watched,
+            inspects_blocks: self.inspects_blocks,
+            isa: self.isa,
+            blocks,
+            counts,
+            included,
+        }
     }
 
     fn install(&mut self, recorder: &mut Recorder, code: Option<Code>) {

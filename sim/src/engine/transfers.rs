@@ -1,6 +1,6 @@
 //! Going from block to block, and keeping the shadow stack right through calls, returns and jumps of every kind.
 
-use traces::{BlockId, Exit, Frame, Function, FunctionId, Kind, Limit, Location};
+use traces::{BlockId, Exit, Frame, Function, FunctionId, Kind, Limit, Location, Place};
 
 use super::jit::HOST_DEPTH;
 use super::{Engine, Event, Position, Source};
@@ -15,7 +15,8 @@ impl Engine {
         Location { address, mode: self.model.isa.lasting(self.model.isa.mode(&self.core.cpu)) }
     }
 
-    fn function_for(&mut self, entry: Location) -> FunctionId {
+    /// `call` is the instruction of the current function that leads there, if one does.
+    fn function_for(&mut self, entry: Location, call: Option<u64>) -> FunctionId {
         self.core.recorder.find_function(entry).unwrap_or_else(|| {
             self.program.note_call(entry.address);
             let function = Function::new(
@@ -23,6 +24,12 @@ impl Engine {
                 entry,
             );
             let is_selected = self.only.as_ref().is_none_or(|name| self.program.is_called(entry.address, name));
+            if let Some(interfaces) = &mut self.interfaces {
+                let recorder = &self.core.recorder;
+                let call = call
+                    .map(|address| Place { function: recorder.function(recorder.current()).entry.address, address });
+                self.core.rules.declare(&function, interfaces.of(&self.program, entry.address, call));
+            }
             self.core.recorder.add_function(function, is_selected)
         })
     }
@@ -35,7 +42,7 @@ impl Engine {
     }
 
     pub fn start_thread(&mut self, address: u64) -> Result<(), Limit> {
-        let function = self.function_for(self.arrival(address));
+        let function = self.function_for(self.arrival(address), None);
         self.position = Position::start(BlockId::ENTRY);
         self.core.recorder.start_thread(function, self.stack_pointer())
     }
@@ -84,7 +91,7 @@ impl Engine {
         match core.recorder.linked(block, target.key()).filter(|_| !core.recorder.stack.is_full()) {
             Some(record) => core.recorder.push(&core.cpu, core.recorder.call_from(block), record),
             None => {
-                let callee = self.function_for(target);
+                let callee = self.function_for(target, Some(address));
                 self.core.recorder.enter(&self.core.cpu, Some(block), address, callee)?;
             }
         }
@@ -162,7 +169,7 @@ impl Engine {
 
     /// Runs a signal handler as if the interrupted instruction had called it.
     pub fn interrupt(&mut self, handler: u64) -> Result<(), Limit> {
-        let (address, function) = (self.address(), self.function_for(self.arrival(handler)));
+        let (address, function) = (self.address(), self.function_for(self.arrival(handler), None));
         self.position = Position::start(BlockId::ENTRY);
         self.core.recorder.enter(&self.core.cpu, None, address, function)
     }

@@ -15,6 +15,7 @@ pub(crate) use support::kind_of;
 
 use crate::code::{Block, BlockId, Exit, Function, Kind, Plan};
 use crate::ledger::{Category, Event};
+use crate::rules::first_za_destroyer;
 use paths::{Direction, Paths, Point};
 use values::Facts;
 
@@ -109,7 +110,7 @@ impl Function {
 
 impl Block {
     fn take_roles(&mut self, roles: Vec<Option<Role>>, habits: Habits) {
-        let mut plan = Plan::default();
+        let mut plan = Plan { destroys_za: first_za_destroyer(&self.instructions).is_some(), ..Plan::default() };
         for ((role, instruction), &ticks) in roles.iter().zip(self.instructions.iter()).zip(self.costs.iter()) {
             match role.as_ref().map(|role| &role.payer) {
                 Some(Payer::Entry) => plan.for_entry += ticks,

@@ -108,6 +108,8 @@ pub struct Plan {
     pub for_own_call: u32,
     /// The block does vector or matrix work in a function that switches mode.
     pub marks_work: bool,
+    /// It would destroy ZA if a lazy save were pending at its start.
+    pub destroys_za: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

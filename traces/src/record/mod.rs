@@ -31,7 +31,12 @@ pub enum Limit {
     CallDepth,
     #[error("the profile has outgrown its {} GiB", arena::BYTES >> 30)]
     ProfileSize,
+    #[error("one function has gone on to more than {MOST_GROWTHS} places that its code does not name")]
+    FunctionSize,
 }
+
+/// A program that resumes at ever new addresses would otherwise fill the host's memory with lifted code.
+const MOST_GROWTHS: u32 = 200_000;
 
 /// What is known of a call before it runs. It is plain bits, so that compiled code can pass it as constants.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -166,6 +171,9 @@ impl Recorder {
         from: Option<BlockId>,
     ) -> Result<BlockId, Limit> {
         let id = self.current();
+        if self.function(id).growths > MOST_GROWTHS {
+            return Err(Limit::FunctionSize);
+        }
         let (version, first_new) = (self.function(id).version, self.function(id).blocks.len());
         let block = self.functions[id.0 as usize].reach(source, location, from);
         if self.function(id).version != version {
@@ -265,7 +273,7 @@ impl Recorder {
         Some((resume, caller.block(resume).location))
     }
 
-    fn call_block(&self, depth: usize) -> Option<(&Function, &Block)> {
+    pub(crate) fn call_block(&self, depth: usize) -> Option<(&Function, &Block)> {
         let caller = self.function_at(depth.checked_sub(1)?);
         Some((caller, caller.blocks.get(self.stack[depth].call as usize)?))
     }

@@ -36,6 +36,7 @@ pub struct Stack {
     /// The ticks that this thread has run.
     pub clock: u64,
     pub(super) watch: ThreadWatch,
+    pub(crate) rules: Option<Box<crate::rules::Thread>>,
 }
 
 impl Stack {
@@ -44,7 +45,13 @@ impl Stack {
 
     #[expect(clippy::new_without_default, reason = "it reserves memory")]
     pub fn new() -> Stack {
-        Stack { frames: bytemuck::zeroed_slice_box(Stack::DEPTH), depth: 0, clock: 0, watch: ThreadWatch::default() }
+        Stack {
+            frames: bytemuck::zeroed_slice_box(Stack::DEPTH),
+            depth: 0,
+            clock: 0,
+            watch: ThreadWatch::default(),
+            rules: None,
+        }
     }
 
     /// The index of the top frame.

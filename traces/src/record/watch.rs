@@ -131,7 +131,7 @@ impl Recorder {
     }
 
     /// The depth of the innermost frame that is not a support routine.
-    fn user_depth(&self) -> usize {
+    pub(crate) fn user_depth(&self) -> usize {
         (1..=self.stack.depth()).rev().find(|&depth| self.context(depth).kind != Kind::Support).unwrap_or(0)
     }
 

@@ -87,6 +87,7 @@ impl Emitter<'_, '_> {
             let one = self.constant(1);
             self.store(one, self.frame, offset_of!(Frame, has_worked) as i32);
         }
+        self.show_block_to_rules(block.plan.destroys_za);
         let (mut checks, mut operand) = (plan::checks(block).into_iter(), None);
         for (index, instruction) in block.instructions.iter().enumerate() {
             (self.index, self.retry) = (index, None);
@@ -95,6 +96,22 @@ impl Emitter<'_, '_> {
         self.write_back_but_flags();
         let operand = operand.unwrap_or_else(|| self.constant(0));
         self.emit_exit(graph, operand);
+    }
+
+    /// As [`traces::Rules::wants`] decides.
+    fn show_block_to_rules(&mut self, destroys_za: bool) {
+        let inspect = |emitter: &mut Self| {
+            let [function, block] = [emitter.job.function.0, emitter.block.0].map(|id| emitter.constant(id.into()));
+            let inputs = [emitter.core, emitter.frame, emitter.clock(), function, block];
+            emitter.call(helpers::inspect as *const () as usize, &inputs)
+        };
+        if self.job.inspects_blocks {
+            inspect(self);
+        } else if destroys_za {
+            let (tpidr2, armed) = (self.get(Reg::TPIDR2), self.cold_block());
+            self.leave_if(tpidr2, armed);
+            self.join(tpidr2, armed, inspect);
+        }
     }
 
     fn emit_exit(&mut self, graph: &mut Graph, operand: Value) {

@@ -61,7 +61,7 @@ pub struct Emitter<'a, 'f> {
     pub exits: Vec<PendingExit>,
     /// Takes the frame, the clock, the place and the operand, and starts unwinding.
     pub unwind: ir::Block,
-    signatures: [Option<ir::SigRef>; 7],
+    signatures: [Option<ir::SigRef>; 8],
 }
 
 pub fn place(block: BlockId, step: u32) -> u64 {
@@ -85,7 +85,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
         let (clock, unwind) = (builder.declare_var(I64), builder.create_block());
         builder.def_var(clock, parameters[4]);
         let [core, memory, frame, record] = [0, 1, 2, 3].map(|index| parameters[index]);
-        let (cache, block, exits, signatures) = (Cache::EMPTY, BlockId::ENTRY, Vec::new(), [None; 7]);
+        let (cache, block, exits, signatures) = (Cache::EMPTY, BlockId::ENTRY, Vec::new(), [None; 8]);
         Emitter {
             builder,
             job,

@@ -2,7 +2,7 @@
 
 use isa::float::{Env, Float};
 use isa::{Isa, Loc, Reg, Signal};
-use traces::BlockId;
+use traces::{BlockId, FunctionId};
 
 use crate::engine::Core;
 
@@ -11,10 +11,24 @@ pub extern "C" fn float(core: &mut Core, float: &Float, a: u64, b: u64, c: u64) 
 }
 
 /// Returns the clock.
-pub extern "C" fn signal(core: &mut Core, frame: u64, clock: u64, ticks: u64, signal: &Signal, value: u64) -> u64 {
+pub extern "C" fn signal(
+    core: &mut Core,
+    frame: u64,
+    clock: u64,
+    ticks: u64,
+    signal: &Signal,
+    value: u64,
+    address: u64,
+) -> u64 {
     core.recorder.stack.resume(frame, clock);
-    core.recorder.signal(&core.cpu, *signal, value, ticks);
+    core.signal(*signal, value, ticks, address);
     core.recorder.stack.clock
+}
+
+pub extern "C" fn inspect(core: &mut Core, frame: u64, clock: u64, function: u64, block: u64) -> u64 {
+    core.recorder.stack.resume(frame, clock);
+    core.rules.inspect(&mut core.recorder, &core.cpu, FunctionId(function as u32), BlockId(block as u32));
+    0
 }
 
 /// The record for a call to `key`, or zero if the interpreter must make the call.

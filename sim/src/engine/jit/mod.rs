@@ -61,6 +61,7 @@ pub struct Job {
     pub function: FunctionId,
     pub version: u32,
     pub is_watched: bool,
+    pub inspects_blocks: bool,
     pub isa: Isa,
     pub blocks: Vec<Block>,
     pub counts: Vec<u64>,

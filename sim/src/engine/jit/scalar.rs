@@ -112,11 +112,12 @@ impl Emitter<'_, '_> {
                 ) =>
             {
                 self.write_back_but_flags();
+                let address = self.constant(self.job.blocks[self.block.index()].instructions[self.index].address);
                 let (ticks, signal) = (
                     self.constant(self.job.blocks[self.block.index()].costs[self.index].into()),
                     self.constant(std::ptr::from_ref(signal) as u64),
                 );
-                let inputs = [self.core, self.frame, self.clock(), ticks, signal, get(value)];
+                let inputs = [self.core, self.frame, self.clock(), ticks, signal, get(value), address];
                 let clock = self.call(helpers::signal as *const () as usize, &inputs);
                 self.builder.def_var(self.clock, clock);
             }

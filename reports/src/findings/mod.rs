@@ -1,11 +1,16 @@
 //! Broken calling rules and legal waste, as a report has them.
 
-use serde::{Deserialize, Serialize};
+mod text;
+
+pub use text::Diagnostics;
 pub use traces::{Rule, Severity};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::Position;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub rule: Rule,
     pub severity: Severity,
@@ -16,6 +21,8 @@ pub struct Finding {
     /// What happened, in a line.
     pub message: String,
     pub instruction: String,
+    /// The instruction's line, if its source could be read.
+    pub source_text: Option<String>,
     pub registers: Vec<String>,
     /// From the instruction that did the damage outwards, the first time that it did.
     pub backtrace: Vec<Position>,
@@ -24,8 +31,10 @@ pub struct Finding {
     pub fix: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Related {
     pub note: String,
+    pub instruction: String,
+    pub source_text: Option<String>,
     pub position: Position,
 }

@@ -1,0 +1,152 @@
+//! Callee-saved registers and the return address, held at a return against what they were on entry.
+
+use isa::{Class, Cpu, Isa, Loc, Reg, Registers};
+
+use super::interface::Convention;
+use super::log::Place;
+use super::{Inspection, problems};
+use crate::code::{BlockId, FunctionId};
+
+/// The registers that hold the callee-saved scalars, in runs of `RUN`.
+const RUN: usize = 12;
+
+pub(super) struct Snapshot {
+    pub return_address: u64,
+    /// x19-x30 and d8-d15; or s0, s1 and s2-s11, and likewise fs0-fs11.
+    words: [[u64; RUN]; 2],
+    /// Under the vector convention, the start of the vector file and then the predicates.
+    vectors: Vec<u8>,
+}
+
+fn riscv_words(cpu: &Cpu, bank: usize) -> [u64; RUN] {
+    std::array::from_fn(|index| cpu.regs[bank + if index < 2 { 8 + index } else { 16 + index }])
+}
+
+impl Snapshot {
+    #[inline]
+    fn words(isa: &Isa, cpu: &Cpu) -> [[u64; RUN]; 2] {
+        if let Isa::Riscv(_) = isa {
+            return [riscv_words(cpu, 0), riscv_words(cpu, 32)];
+        }
+        let ((d8, _), (d9, _)) =
+            (isa.place_of(Registers::vectors(8..9), cpu), isa.place_of(Registers::vectors(9..10), cpu));
+        let half = |index: usize| if index < 8 { cpu.vectors.read(d8 + index * (d9.0 - d8.0) as usize) } else { 0 };
+        [std::array::from_fn(|index| cpu.regs[19 + index]), std::array::from_fn(half)]
+    }
+
+    #[inline]
+    pub fn take(isa: &Isa, cpu: &Cpu, convention: Convention) -> Snapshot {
+        let mut vectors = Vec::new();
+        if convention == Convention::Vector {
+            let (last, length) = isa.place_of(Registers::vectors(31..32), cpu);
+            let parts = [(Loc::REGISTERS, last.0 as usize + length), (Loc::PREDICATES, 16 * Loc::PREDICATE_STRIDE)];
+            vectors = parts.map(|(at, bytes)| cpu.vectors.bytes(at, bytes)).concat();
+        }
+        Snapshot { return_address: cpu[isa.abi().link], words: Snapshot::words(isa, cpu), vectors }
+    }
+
+    #[inline]
+    fn differs(&self, isa: &Isa, cpu: &Cpu, register: Registers) -> bool {
+        if let Some(reg @ Reg(number)) = register.first_scalar() {
+            let number = usize::from(number);
+            let index = match isa {
+                Isa::A64(_) => number - 19,
+                Isa::Riscv(_) => number % 32 - if number % 32 < 10 { 8 } else { 16 },
+            };
+            return self.words[number / 32][index] != cpu[reg];
+        }
+        let (at, bytes) = isa.place_of(register, cpu);
+        if self.vectors.is_empty() {
+            let index = Registers::vectors(8..16).members().position(|half| half == register);
+            return index.is_some_and(|index| self.words[1][index] != cpu.vectors.read::<u64>(at));
+        }
+        let predicates = self.vectors.len() - 16 * Loc::PREDICATE_STRIDE;
+        let start = at.0.checked_sub(Loc::PREDICATES.0).map_or(at.0 as usize, |offset| predicates + offset as usize);
+        self.vectors.get(start..start + bytes) != Some(cpu.vectors.bytes(at, bytes))
+    }
+}
+
+/// Where a frame first wrote some callee-saved registers.
+#[derive(Clone, Copy)]
+pub(super) enum Write {
+    /// The instruction is looked for only if there is a finding.
+    Block(FunctionId, BlockId),
+    Call(Place, Registers),
+}
+
+impl Inspection<'_> {
+    /// The callee-saved registers among `writes` that the frame has not written before.
+    #[inline]
+    pub(super) fn newly_written(&self, writes: Registers) -> Registers {
+        writes & self.duties.saved(self.frame().convention) & !self.frame().values.effects.writes
+    }
+
+    #[inline]
+    pub(super) fn note_writes(&mut self, writes: Registers, call: Place) {
+        if !self.newly_written(writes).is_empty() {
+            self.thread.writes.push(Write::Call(call, writes));
+        }
+    }
+
+    fn first_writer(&self, register: Registers) -> Option<Place> {
+        self.thread.writes[self.frame().first_write..].iter().find_map(|write| match *write {
+            Write::Call(place, writes) => writes.intersects(register).then_some(place),
+            Write::Block(function, block) => {
+                let (function, isa) = (self.recorder.function(function), &self.recorder.isa);
+                let mut instructions = function.block(block).instructions.iter();
+                let writer = instructions.find(|one| isa.usage(one).writes.intersects(register))?;
+                Some(Place { function: function.entry.address, address: writer.address })
+            }
+        })
+    }
+
+    #[inline]
+    pub(super) fn check_saved_registers(&mut self) {
+        let (frame, isa) = (self.frame(), &self.recorder.isa);
+        let effects = frame.values.effects;
+        let written = effects.writes & self.duties.saved(frame.convention);
+        let changed: Registers = written.members().filter(|&one| frame.snapshot.differs(isa, self.cpu, one)).collect();
+        let unrestored = written & !(effects.reads & effects.copied);
+        if !(changed | unrestored).is_empty() {
+            self.blame_writers(changed, unrestored);
+        }
+    }
+
+    /// One finding for each instruction. Where it changed some registers, it is also blamed for those that were lucky.
+    #[cold]
+    fn blame_writers(&mut self, changed: Registers, unrestored: Registers) {
+        let (exit, depth) = (self.last_exit(), self.frame().depth);
+        let mut writers: Vec<(Place, Registers)> = Vec::new();
+        for register in changed.members().chain((unrestored & !changed).members()) {
+            let place = self.first_writer(register).unwrap_or(exit);
+            match writers.iter_mut().find(|(writer, _)| *writer == place) {
+                Some((_, registers)) => *registers |= register,
+                None => writers.push((place, register)),
+            }
+        }
+        for (place, registers) in writers {
+            let problem =
+                if registers.intersects(changed) { &problems::SAVED_CHANGED } else { &problems::SAVED_BY_LUCK };
+            self.report(problem, (place, depth), registers, Some(exit));
+        }
+        // The callers that were counting on these registers are not at fault.
+        self.thread.frames.iter_mut().rev().take(64).for_each(|frame| frame.values.effects.writes &= !changed);
+    }
+
+    #[cold]
+    pub(super) fn check_stray_return(&mut self, target: u64, is_balanced: bool) {
+        let (frame, exit, link) = (self.frame(), self.last_exit(), self.recorder.isa.abi().link);
+        let is_reloaded = frame.values.effects.copied.intersects(link.into());
+        // An unwinder loads the handler's address, and adds to the stack pointer what lies between.
+        if is_reloaded && !is_balanced && self.recorder.isa.fetch(&self.cpu.memory, target).is_ok() {
+            return;
+        }
+        let is_writer =
+            |one: &&isa::Instruction| one.class != Class::Return && one.registers_written().any(|reg| reg == link);
+        let in_last_block = self.last_block().instructions.iter().rfind(is_writer);
+        let place = in_last_block.map(|writer| Place { address: writer.address, ..exit }).or(frame.last_call);
+        self.report(&problems::RETURN_ADDRESS_LOST, (place.unwrap_or(exit), frame.depth), link.into(), Some(exit));
+        // The shadow stack no longer says who is running.
+        self.thread.stack_change = self.recorder.stack.clock;
+    }
+}
