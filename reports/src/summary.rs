@@ -88,6 +88,7 @@ impl Display for Report {
         if let Some(stop) = &self.run.stop {
             writeln!(f, "{stop}")?;
         }
+        self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}\n"))?;
         self.heading(f)?;
         self.totals(f)?;
         // A site below a thousandth of the worst one is noise.

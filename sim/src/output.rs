@@ -1,7 +1,7 @@
 //! Where the command line's results go: the report file and the progress line.
 
 use std::fs::{File, Permissions};
-use std::io::BufWriter;
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -42,12 +42,20 @@ impl ReportFile {
     }
 
     pub fn write(self, report: &Report) -> Result<()> {
+        self.write_with(|writer| report.write_json(writer))
+    }
+
+    pub fn write_with(self, contents: impl Fn(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let fill = |file: &File| {
+            let mut writer = BufWriter::new(file);
+            contents(&mut writer).and_then(|()| writer.flush())
+        };
         let write = || -> Result<()> {
             if self.is_stream {
-                return Ok(report.write_json(BufWriter::new(File::options().append(true).open(&self.path)?))?);
+                return Ok(fill(&File::options().append(true).open(&self.path)?)?);
             }
             let temporary = self.temporary()?;
-            report.write_json(BufWriter::new(temporary.as_file()))?;
+            fill(temporary.as_file())?;
             temporary.persist(&self.path)?;
             Ok(())
         };
