@@ -8,8 +8,10 @@ use anyhow::{Result, ensure};
 
 use crate::tools::{Source, Target, behaviour, output_of};
 
-fn goal(class: &str) -> f64 {
+fn goal(class: &str, is_checking: bool) -> f64 {
     match class {
+        "scalar" if is_checking => 0.2,
+        _ if is_checking => 1.0,
         "matrix" => 30.0,
         "vector" => 6.0,
         "transitions" => 4.0,
@@ -30,9 +32,9 @@ fn median(mut values: Vec<f64>) -> f64 {
 }
 
 /// A source has a line `// bench: CLASS KERNEL...` for the kernels that its argument selects.
-pub fn run(sim: &Path, filter: &str, rounds: usize, lengths: (usize, usize)) -> Result<()> {
+pub fn run(sim: &Path, filter: &str, rounds: usize, lengths: (usize, usize), is_checking: bool) -> Result<()> {
     println!("| Benchmark | Class | QEMU (ms) | sim (ms) | Ratio | Goal |\n|---|---|--:|--:|--:|--:|");
-    let scratch = tempfile::tempdir()?;
+    let (scratch, verb) = (tempfile::tempdir()?, if is_checking { "check" } else { "run" });
     let (elf, json) = (scratch.path().join("program"), scratch.path().join("report.json"));
     for source in Source::all_in("benchmarks")? {
         let (target, mut is_built) = (Target::new(source.arch(), lengths.0, lengths.1), false);
@@ -50,7 +52,7 @@ pub fn run(sim: &Path, filter: &str, rounds: usize, lengths: (usize, usize)) -> 
             for _ in 0..rounds.max(1) {
                 let (theirs, ours) = (
                     timed(target.qemu(&elf).arg(kernel))?,
-                    timed(target.sim(sim, &elf).arg("--json").arg(&json).arg(kernel))?,
+                    timed(target.sim_doing(verb, sim, &elf).arg("--json").arg(&json).arg(kernel))?,
                 );
                 ensure!(
                     theirs.1 == ours.1 && ours.1.1 == Some(0),
@@ -62,7 +64,7 @@ pub fn run(sim: &Path, filter: &str, rounds: usize, lengths: (usize, usize)) -> 
                 times[1].push(ours.0);
             }
             let [qemu, sim] = times.map(|times| 1000.0 * median(times));
-            println!("| {name} | {class} | {qemu:.0} | {sim:.0} | {:.1} | {} |", qemu / sim, goal(class));
+            println!("| {name} | {class} | {qemu:.0} | {sim:.0} | {:.1} | {} |", qemu / sim, goal(class, is_checking));
         }
     }
     Ok(())

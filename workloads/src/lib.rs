@@ -4,6 +4,7 @@ pub mod bench;
 pub mod coverage;
 pub mod crosscheck;
 pub mod differential;
+pub mod false_errors;
 pub mod forms;
 pub mod prebuilt;
 pub mod tools;

@@ -25,6 +25,12 @@ enum Command {
     },
     /// Hold whole programs against QEMU and against their expected counts
     Crosscheck,
+    /// Make sure that `sim check` finds no error in correct programs
+    FalseErrors {
+        /// The optimisation levels to build them at
+        #[arg(default_values = ["0", "2", "3", "s"])]
+        levels: Vec<String>,
+    },
     /// Hold random instructions on random state against QEMU
     Differential {
         arch: Arch,
@@ -65,6 +71,9 @@ enum Command {
         vl: usize,
         #[arg(long, default_value_t = 512)]
         svl: usize,
+        /// Time `sim check` instead of `sim run`
+        #[arg(long)]
+        check: bool,
     },
 }
 
@@ -76,8 +85,9 @@ fn main() -> Result<()> {
         Command::Crosscheck => crosscheck::run(&sim),
         Command::Differential { arch, trials, seed, only } => differential::run(&sim, arch, trials, seed, &only),
         Command::Families { arch, controls, only } => differential::speed::run(&sim, arch, controls, &only),
+        Command::FalseErrors { levels } => workloads::false_errors::run(&sim, &levels),
         Command::Record => differential::record(&sim),
         Command::Coverage { arch, samples } => coverage::run(arch, samples),
-        Command::Bench { filter, rounds, vl, svl } => bench::run(&sim, &filter, rounds, (vl, svl)),
+        Command::Bench { filter, rounds, vl, svl, check } => bench::run(&sim, &filter, rounds, (vl, svl), check),
     }
 }

@@ -76,13 +76,17 @@ impl Target {
     }
 
     pub fn sim(self, sim: &Path, elf: &Path) -> Command {
+        self.sim_doing("run", sim, elf)
+    }
+
+    pub fn sim_doing(self, verb: &str, sim: &Path, elf: &Path) -> Command {
         let (vector, streaming) = ((8 * self.lengths.vector).to_string(), (8 * self.lengths.streaming).to_string());
         let lengths: &[&str] = match self.arch {
             Arch::A64 => &["--vl", &vector, "--svl", &streaming],
             Arch::Rv => &["--vlen", &vector],
         };
         let (mut command, sysroot) = (Command::new(sim), self.sysroot());
-        command.env_clear().arg("run").args(lengths).arg(elf);
+        command.env_clear().arg(verb).args(lengths).arg(elf);
         if sysroot.is_dir() {
             command.arg("--sysroot").arg(sysroot);
         }

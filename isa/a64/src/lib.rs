@@ -7,8 +7,8 @@ mod advsimd;
 mod base;
 mod decode;
 mod features;
-mod lengths;
 mod inspect;
+mod lengths;
 mod lifter;
 mod operand;
 mod sme;
@@ -17,8 +17,8 @@ mod vector;
 
 pub use base::system::{fpsr, set_fpcr, set_fpsr};
 pub use decode::{disassemble, is_unpredictable};
-pub use lengths::is_streaming;
 pub use inspect::{is_scalar_idiom, za_tiles};
+pub use lengths::is_streaming;
 pub use sme::state::{set_streaming, set_za};
 
 use isa_core::{Cpu, Fault, Instruction, Lengths, Loc, Mode, Reg};

@@ -1,7 +1,10 @@
 //! Broken calling rules and legal waste, as a report has them.
 
+mod sarif;
+mod suppressions;
 mod text;
 
+pub use suppressions::{SuppressionError, Suppressions};
 pub use text::Diagnostics;
 pub use traces::{Rule, Severity};
 

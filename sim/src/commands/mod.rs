@@ -1,5 +1,6 @@
 //! The commands. Each gives its exit status, or an error if sim could not do its job.
 
+mod check;
 mod cpus;
 mod run;
 
@@ -10,6 +11,7 @@ use anyhow::Result;
 #[command(name = "sim", version)]
 pub enum Command {
     Run(run::Run),
+    Check(check::Check),
     Cpus(cpus::Cpus),
 }
 
@@ -17,6 +19,7 @@ impl Command {
     pub fn execute(self) -> Result<u8> {
         match self {
             Command::Run(command) => command.execute(),
+            Command::Check(command) => command.execute(),
             Command::Cpus(command) => command.execute(),
         }
     }

@@ -4,6 +4,7 @@ mod bad_input;
 mod events;
 mod instructions;
 mod mishaps;
+mod rules;
 
 use std::path::Path;
 use std::process::Command;

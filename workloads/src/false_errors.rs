@@ -1,0 +1,39 @@
+//! Correct programs, at every optimisation level and with every compiler: `sim check` must find no error in them.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use reports::{Report, Severity};
+
+use crate::tools::{Source, Target, output_of};
+
+/// A benchmark only repeats itself after this many.
+const INSTRUCTIONS: &str = "20000000";
+
+fn errors(sim: &Path, source: &Source, level: &str) -> Result<Vec<String>> {
+    let scratch = tempfile::tempdir()?;
+    let (elf, json) = (scratch.path().join("program"), scratch.path().join("report.json"));
+    source.compile(&elf, &[&format!("-O{level}"), "-Wno-error"])?;
+    let kernels: Vec<&str> = source.directives("bench").flat_map(|line| line.split(' ').skip(1)).collect();
+    let mut errors = Vec::new();
+    for arguments in kernels.chunks(1).chain(kernels.is_empty().then_some(&[][..])) {
+        let mut command = Target::usual(source.arch()).sim_doing("check", sim, &elf);
+        command.current_dir(&scratch).args(["--max-instructions", INSTRUCTIONS, "--json"]).arg(&json);
+        output_of(command.args(arguments), &[])?;
+        let found = Report::open(&json)?.findings.into_iter().filter(|finding| finding.severity == Severity::Error);
+        errors.extend(found.map(|finding| format!("{} -O{level} {}\n{finding}", source.name(), arguments.concat())));
+    }
+    Ok(errors)
+}
+
+pub fn run(sim: &Path, levels: &[String]) -> Result<()> {
+    let sources: Vec<Source> = Source::all_in("programs")?.into_iter().chain(Source::all_in("benchmarks")?).collect();
+    let builds: Vec<_> = sources.iter().flat_map(|source| levels.iter().map(move |level| (source, level))).collect();
+    let found =
+        builds.par_iter().map(|(source, level)| errors(sim, source, level)).collect::<Result<Vec<_>>>()?.concat();
+    found.iter().for_each(|error| println!("{error}\n"));
+    println!("{} builds, {} errors", builds.len(), found.len());
+    ensure!(found.is_empty(), "`sim check` finds errors in correct programs");
+    Ok(())
+}
