@@ -1,5 +1,6 @@
 //! What to change, and what it would save. All cycles here are estimates for the whole run.
 
+mod build;
 mod text;
 
 use std::cmp::Reverse;
