@@ -10,7 +10,7 @@ pub use file::{ReadError, read_text};
 pub use listing::{ListedInstruction, Listing, source_text};
 pub use site::{CallSite, Costs, Distribution};
 pub use timeline::{Lane, Slice, Timeline};
-pub use tree::{CallTree, Context};
+pub use tree::Context;
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ use crate::{Finding, Outlook};
 pub const SCHEMA_VERSION: u32 = 1;
 
 /// What sim found in one run, or in several that were merged. Counts are exact; cycles are estimates.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     pub schema_version: u32,
     pub run: Run,
@@ -116,7 +116,7 @@ pub struct SourceLine {
     pub line: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Totals {
     pub instructions: u64,
     pub cycles: u64,
@@ -149,6 +149,16 @@ impl Report {
         }
     }
 
+    /// The one run, or those that were merged.
+    pub fn runs(&self) -> &[Run] {
+        if self.merged_runs.is_empty() { std::slice::from_ref(&self.run) } else { &self.merged_runs }
+    }
+
+    /// The first reports had none.
+    pub fn has_call_tree(&self) -> bool {
+        !self.call_tree.is_empty() || self.totals.instructions == 0
+    }
+
     /// All that the summary needs. The call sites are in the profile's order.
     pub fn new(run: Run, profile: &Profile, names: &impl Names) -> Report {
         let call_sites: Vec<CallSite> = profile.sites.iter().map(|site| CallSite::of(site, names)).collect();
@@ -166,5 +176,14 @@ impl Report {
         let listings = recorder.listings(profile);
         self.listings = listings.iter().map(|listing| Listing::of(listing, recorder, names)).collect();
         self.timeline = Timeline::of(&profile.timeline, names);
+    }
+
+    /// Leaves the names of files and the numbers of lines.
+    pub fn remove_source_text(&mut self) {
+        self.listings.iter_mut().for_each(|listing| listing.source.clear());
+        for finding in &mut self.findings {
+            finding.source_text = None;
+            finding.related.iter_mut().for_each(|related| related.source_text = None);
+        }
     }
 }

@@ -2,10 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::text::{category_name, cell, event_name, fit, grouped, percent, place, printable};
+use crate::text::{COLUMNS, category_name, cell, event_name, fit, grouped, percent, place, printable};
 use crate::{CallSite, Report, Stop};
 
-const COLUMNS: usize = 80;
 const WORST_SITES: usize = 8;
 
 impl Display for Stop {
@@ -31,13 +30,9 @@ impl Report {
     fn heading(&self, f: &mut Formatter) -> fmt::Result {
         let run = &self.run;
         writeln!(f, "{} on {}: {}", fit(&run.program, 26), fit(&run.machine(), 36), run.ending())?;
-        if let Some(only) = &run.only {
-            writeln!(f, "Only what runs beneath {}", fit(only, COLUMNS - 23))?;
-        }
-        for (name, count) in &run.refused_system_calls {
-            writeln!(f, "Refused system call: {} ({} times)", fit(name, 32), grouped(*count))?;
-        }
-        Ok(())
+        // A stop has been told in full.
+        let mut caveats = self.caveats().into_iter().skip(run.stop.iter().len());
+        caveats.try_for_each(|caveat| writeln!(f, "{}", fit(&caveat, COLUMNS)))
     }
 
     fn totals(&self, f: &mut Formatter) -> fmt::Result {
@@ -67,10 +62,6 @@ impl Report {
             grouped(overhead),
             percent(overhead, self.totals.cycles)
         )?;
-        let largest = site.costs.by_falling_cost().into_iter().take(2);
-        let causes: Vec<String> = largest
-            .map(|(category, cycles)| format!("{} {}%", category_name(category), 100 * cycles / overhead))
-            .collect();
         let (usual, worst) = (grouped(site.overhead_per_call.median), grouped(site.overhead_per_call.p99));
         let range = if site.overhead_per_call.p99 > 2 * site.overhead_per_call.median {
             format!("{usual} (p99 {worst})")
@@ -78,7 +69,7 @@ impl Report {
             usual
         };
         writeln!(f, "    {}", fit(&site.place(), COLUMNS - 4))?;
-        writeln!(f, "    {}", fit(&format!("{range} a call: {}", causes.join(", ")), COLUMNS - 4))
+        writeln!(f, "    {}", fit(&format!("{range} a call: {}", site.costs.causes()), COLUMNS - 4))
     }
 }
 

@@ -1,13 +1,18 @@
 //! Saving a report, and opening one with an error that says what else the file is.
 
 use std::borrow::Cow;
-use std::io;
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::error::Category as Fault;
 
 use super::{Report, SCHEMA_VERSION, Timeline};
+
+const ELF_MAGIC: &[u8] = b"\x7fELF";
+/// About two million call sites.
+const MOST_BYTES: u64 = 2 << 30;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -17,6 +22,8 @@ pub enum ReadError {
     Empty,
     #[error("it is a program, not a report; `sim run --json REPORT ELF` makes one")]
     Program,
+    #[error("it is larger than {} GiB", MOST_BYTES >> 30)]
+    TooLarge,
     #[error("it is not JSON: {0}")]
     NotJson(serde_json::Error),
     #[error("it is cut off: the JSON stops in the middle, after {0} bytes")]
@@ -66,13 +73,20 @@ fn diagnose(text: &str, error: Option<serde_json::Error>) -> ReadError {
 
 impl Report {
     pub fn open(path: &Path) -> Result<Report, ReadError> {
-        Report::from_json(&std::fs::read(path)?)
+        let (file, mut bytes) = (File::open(path)?, Vec::new());
+        let size = file.metadata()?.len();
+        (&file).take(ELF_MAGIC.len() as u64).read_to_end(&mut bytes)?;
+        if bytes == ELF_MAGIC {
+            return Err(ReadError::Program);
+        }
+        if size <= MOST_BYTES {
+            bytes.reserve(size as usize);
+            file.take(MOST_BYTES).read_to_end(&mut bytes)?;
+        }
+        if size.max(bytes.len() as u64) > MOST_BYTES { Err(ReadError::TooLarge) } else { Report::from_json(&bytes) }
     }
 
     pub fn from_json(bytes: &[u8]) -> Result<Report, ReadError> {
-        if bytes.starts_with(b"\x7fELF") {
-            return Err(ReadError::Program);
-        }
         let text = decode(bytes);
         match serde_json::from_str::<Report>(&text) {
             Ok(report) if report.schema_version == SCHEMA_VERSION => match report.inconsistent_part() {
@@ -83,7 +97,8 @@ impl Report {
         }
     }
 
-    pub fn write_json(&self, mut writer: impl io::Write) -> io::Result<()> {
+    pub fn write_json(&self, writer: impl Write) -> io::Result<()> {
+        let mut writer = io::BufWriter::with_capacity(64 << 10, writer);
         serde_json::to_writer(&mut writer, self)?;
         writeln!(writer)?;
         writer.flush()

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use traces::{Category, Recorder, TICKS_PER_CYCLE};
 
@@ -13,7 +14,7 @@ const NEIGHBOURS: u32 = 2;
 const LONGEST_LINE: usize = 200;
 const LARGEST_SOURCE: u64 = 8 << 20;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Listing {
     pub function: String,
     /// The file name of the executable or library, and the function's address in it.
@@ -28,7 +29,7 @@ pub struct Listing {
 }
 
 /// Fields that would be null are left out.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ListedInstruction {
     pub address: u64,
     pub text: String,

@@ -14,8 +14,9 @@ use traces::{Category, Event, Ledger, TICKS_PER_CYCLE};
 use super::{Names, Position, SourceLine};
 use crate::Advice;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "SavedCallSite")]
+#[schemars(!from)]
 pub struct CallSite {
     /// Demangled, without parameters.
     pub caller: String,
@@ -82,15 +83,17 @@ impl From<SavedCallSite> for CallSite {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Costs {
     /// The sum of the categories. A site's is its own, without that of the calls beneath it.
     pub overhead_cycles: u64,
     /// In cycles. Every category is present.
     #[serde(deserialize_with = "zero_filled")]
+    #[schemars(with = "BTreeMap<Category, u64>")]
     pub overhead_by_category: EnumMap<Category, u64>,
     /// Exact counts. Every event is present.
     #[serde(deserialize_with = "zero_filled")]
+    #[schemars(with = "BTreeMap<Event, u64>")]
     pub events: EnumMap<Event, u64>,
 }
 

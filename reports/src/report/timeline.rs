@@ -121,6 +121,13 @@ impl Timeline {
         slice.checked_sub(1).map_or(0, |before| self.slices[before].0)..self.slices[slice].0
     }
 
+    /// One of `columns` even parts of `span`, and at least a cycle.
+    pub fn column(span: &Range<u64>, column: u64, columns: u64) -> Range<u64> {
+        let length = u128::from(span.end - span.start);
+        let edge = |column: u64| span.start + (length * u128::from(column) / u128::from(columns.max(1))) as u64;
+        edge(column)..edge(column + 1).max(edge(column) + 1)
+    }
+
     /// The slices that `span` touches, each with the part of it that `span` covers.
     fn overlaps(&self, span: Range<u64>) -> impl Iterator<Item = (usize, f64)> {
         let first = self.slices.partition_point(|&Slice(end, ..)| end <= span.start);

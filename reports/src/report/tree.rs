@@ -1,16 +1,16 @@
 //! The call tree: each function once for every chain of calls that reached it.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use enum_map::EnumMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use traces::{Category, Event, Ledger, Profile, TICKS_PER_CYCLE};
 
-use super::{CallSite, Names, Report};
+use super::{Names, Report};
 
 /// A function, as reached by one chain of calls. Fields that would be null or empty are left out.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Context {
     /// A position in `call_tree`. A thread's first function has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -73,66 +73,6 @@ pub(super) fn contexts(profile: &Profile, names: &impl Names) -> Vec<Context> {
         }
     });
     contexts.collect()
-}
-
-/// A report's contexts, with what follows from them. A node is a position in `call_tree`.
-pub struct CallTree<'a> {
-    report: &'a Report,
-    /// With those of all descendants.
-    cycles: Vec<u64>,
-    overhead: Vec<u64>,
-    /// All nodes, by parent and then by falling cycles.
-    by_parent: Vec<usize>,
-}
-
-impl<'a> CallTree<'a> {
-    pub fn new(report: &'a Report) -> CallTree<'a> {
-        let contexts = &report.call_tree;
-        let mut cycles: Vec<u64> = contexts.iter().map(|context| context.cycles).collect();
-        let mut overhead: Vec<u64> = contexts.iter().map(Context::overhead_cycles).collect();
-        for (node, context) in contexts.iter().enumerate().rev() {
-            if let Some(parent) = context.parent {
-                cycles[parent] += cycles[node];
-                overhead[parent] += overhead[node];
-            }
-        }
-        let mut by_parent: Vec<usize> = (0..contexts.len()).collect();
-        by_parent.sort_by_cached_key(|&node| (contexts[node].parent, Reverse(cycles[node])));
-        CallTree { report, cycles, overhead, by_parent }
-    }
-
-    pub fn context(&self, node: usize) -> &'a Context {
-        &self.report.call_tree[node]
-    }
-
-    pub fn site(&self, node: usize) -> Option<&'a CallSite> {
-        self.context(node).site.map(|site| &self.report.call_sites[site])
-    }
-
-    pub fn name(&self, node: usize) -> &'a str {
-        self.report.name_of(self.context(node))
-    }
-
-    /// By falling cycles. The children of `None` are the roots.
-    pub fn children(&self, parent: Option<usize>) -> &[usize] {
-        let start = self.by_parent.partition_point(|&node| self.context(node).parent < parent);
-        let rest = &self.by_parent[start..];
-        &rest[..rest.partition_point(|&node| self.context(node).parent == parent)]
-    }
-
-    /// From the node itself up to its root.
-    pub fn ancestors(&self, node: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(node), |&node| self.context(node).parent)
-    }
-
-    pub fn inclusive_cycles(&self, node: usize) -> u64 {
-        self.cycles[node]
-    }
-
-    /// Of the calls that enter the node, and of all calls beneath it.
-    pub fn inclusive_overhead(&self, node: usize) -> u64 {
-        self.overhead[node]
-    }
 }
 
 impl Report {

@@ -1,8 +1,55 @@
 //! What people read for categories, events and places.
 
+use std::fmt;
+
+use enum_map::{Enum, EnumMap};
+use serde::Serialize;
 use traces::{Category, Event};
 
-use crate::{CallSite, Run, SourceLine};
+use crate::{CallSite, Costs, Run, SourceLine};
+
+/// The categories in four groups, which is as many colours as a bar can tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
+pub enum Family {
+    Switches,
+    Za,
+    Vectors,
+    Calls,
+}
+
+impl Family {
+    pub fn of(category: Category) -> Family {
+        use Category::*;
+        match category {
+            PipelineFlush | ModeSwitch | UnitDrain | StackHazard | MemoryHazard => Family::Switches,
+            LazySaveSetup | LazySaveCommit | LazySaveRestore | Zt0Save | ZaOnOff | StateQuery => Family::Za,
+            VectorSpill | VectorArgument | VectorReconfig | SpillAddress => Family::Vectors,
+            ScalarSave | Frame | Plt | CallReturn => Family::Calls,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Family::Switches => "streaming mode",
+            Family::Za => "ZA state",
+            Family::Vectors => "vector state",
+            Family::Calls => "calls and frames",
+        }
+    }
+}
+
+impl Costs {
+    pub(crate) fn by_family(&self) -> EnumMap<Family, u64> {
+        let mut families = EnumMap::default();
+        self.overhead_by_category.iter().for_each(|(category, cycles)| families[Family::of(category)] += cycles);
+        families
+    }
+}
+
+/// A category or an event, as the JSON spells it.
+pub fn key(variant: impl Serialize) -> String {
+    fmt::from_fn(|f| variant.serialize(f)).to_string()
+}
 
 pub fn category_name(category: Category) -> &'static str {
     match category {
@@ -22,8 +69,9 @@ pub fn category_name(category: Category) -> &'static str {
         Category::Frame => "frame",
         Category::Plt => "PLT stub",
         Category::CallReturn => "call and return",
-        #[allow(unreachable_patterns)]
-        _ => "other",
+        Category::UnitDrain => "SME unit drain",
+        Category::StackHazard => "stack hazard",
+        Category::MemoryHazard => "memory hazard",
     }
 }
 
@@ -54,6 +102,16 @@ pub fn place(source: &[SourceLine], object: &str, address: u64) -> String {
         [line] => short(line),
         [line, .., outermost] => format!("{} in {}, inlined at {}", short(line), line.function, short(outermost)),
     }
+}
+
+/// A function's name without the suffix of a compiler's clone, such as `.constprop.0`.
+pub fn uncloned(name: &str) -> &str {
+    const SUFFIXES: [&str; 8] =
+        [".constprop", ".isra", ".part", ".cold", ".lto_priv", ".llvm.", ".specialized", " [clone"];
+    if !name.contains('.') {
+        return name;
+    }
+    &name[..SUFFIXES.iter().filter_map(|suffix| name.find(suffix)).min().unwrap_or(name.len())]
 }
 
 impl CallSite {

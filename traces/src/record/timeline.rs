@@ -189,6 +189,11 @@ impl Recorder {
         }
     }
 
+    /// The changes of SME state so far, or the `vsetvl` instructions until the last reading.
+    pub fn transitions(&self) -> u64 {
+        self.chronicle.totals.transitions
+    }
+
     /// Ends the timeline.
     pub fn take_timeline(&mut self) -> Timeline {
         self.read_vector_time();
