@@ -6,7 +6,7 @@ mod site;
 mod timeline;
 mod tree;
 
-pub use file::{ReadError, read_text};
+pub use file::{ReadError, read_text, write_json};
 pub use listing::{ListedInstruction, Listing, source_text};
 pub use site::{CallSite, Costs, Distribution};
 pub use timeline::{Lane, Slice, Timeline};

@@ -4,7 +4,7 @@ mod digest;
 mod labels;
 mod table;
 
-pub use labels::{Family, category_name, event_name, key, place, short, uncloned};
+pub use labels::{Family, category_name, event_name, key, lengths_text, place, short, uncloned};
 pub use table::{Column, Table, code};
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};

@@ -5,7 +5,7 @@ use std::io;
 use serde::Serialize;
 
 use super::Comparison;
-use crate::{CallSite, Report, Run, SourceLine, Totals};
+use crate::{CallSite, Report, Run, SourceLine, Totals, write_json};
 
 #[derive(Serialize)]
 struct Saved<'a> {
@@ -33,7 +33,7 @@ struct Call<'a> {
 }
 
 impl Comparison<'_> {
-    pub fn write_json(&self, mut writer: impl io::Write) -> io::Result<()> {
+    pub fn write_json(&self, writer: impl io::Write) -> io::Result<()> {
         let inputs = self.inputs.iter().zip(&self.reports);
         let inputs = inputs.map(|(name, Report { run, totals, .. })| Input { name, run, totals }).collect();
         let calls = self.calls.iter().map(|call| {
@@ -50,7 +50,6 @@ impl Comparison<'_> {
                 overhead_cycles: each(|site| site.costs.overhead_cycles),
             }
         });
-        serde_json::to_writer(&mut writer, &Saved { inputs, warnings: self.warnings(), calls: calls.collect() })?;
-        writeln!(writer)
+        write_json(&Saved { inputs, warnings: self.warnings(), calls: calls.collect() }, writer)
     }
 }

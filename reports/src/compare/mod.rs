@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::fmt::{self, Display};
 
 use crate::metric::Metric;
-use crate::text::{COLUMNS, Column, Table, change, code, counted, grouped, printable, signed};
+use crate::text::{COLUMNS, Column, Table, change, code, counted, grouped, lengths_text, printable, signed};
 use crate::{Report, Run};
 
 pub struct Comparison<'a> {
@@ -31,7 +31,7 @@ pub(crate) fn mismatches(first: &Run, second: &Run) -> Vec<String> {
     let covered = |run: &Run| run.only.as_ref().map_or("the whole program".to_owned(), |name| format!("only {name}"));
     let aspects = [
         ("CPUs", first.cpu.clone(), second.cpu.clone()),
-        ("vector lengths", first.lengths_text(), second.lengths_text()),
+        ("vector lengths", lengths_text(&first.lengths), lengths_text(&second.lengths)),
         ("profiled parts", covered(first), covered(second)),
     ];
     let differing = aspects.into_iter().filter(|(_, first, second)| first != second);

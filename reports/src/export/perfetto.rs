@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::call_tree::{CallTree, Weight};
 use crate::text::printable;
-use crate::{Report, Slice, Timeline};
+use crate::{Report, Slice, Timeline, write_json};
 
 /// Tracks are grouped as processes.
 const TIMELINE: usize = 1;
@@ -54,7 +54,7 @@ fn add_timeline(events: &mut Vec<Value>, timeline: &Timeline) {
 }
 
 impl Report {
-    pub fn write_perfetto(&self, mut writer: impl Write) -> io::Result<()> {
+    pub fn write_perfetto(&self, writer: impl Write) -> io::Result<()> {
         let mut events = Vec::new();
         if let Some(timeline) = &self.timeline {
             events.push(title("process_name", TIMELINE, 0, &format!("{}: timeline", self.run.program)));
@@ -71,10 +71,6 @@ impl Report {
             events.push(event);
         }
         let about = json!({"cpu": self.run.machine(), "time": "1 ns stands for 1 cycle"});
-        serde_json::to_writer(
-            &mut writer,
-            &json!({"displayTimeUnit": "ns", "otherData": about, "traceEvents": events}),
-        )?;
-        writeln!(writer)
+        write_json(&json!({"displayTimeUnit": "ns", "otherData": about, "traceEvents": events}), writer)
     }
 }

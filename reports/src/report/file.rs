@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::error::Category as Fault;
 
 use super::{Report, SCHEMA_VERSION, Timeline};
@@ -43,6 +43,14 @@ fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 pub fn read_text(path: &Path) -> io::Result<String> {
     Ok(decode(&std::fs::read(path)?).into_owned())
+}
+
+/// On one line.
+pub fn write_json(value: &impl Serialize, writer: impl Write) -> io::Result<()> {
+    let mut writer = io::BufWriter::with_capacity(64 << 10, writer);
+    serde_json::to_writer(&mut writer, value)?;
+    writeln!(writer)?;
+    writer.flush()
 }
 
 /// What tells a report from other JSON, whatever its schema.
@@ -98,10 +106,7 @@ impl Report {
     }
 
     pub fn write_json(&self, writer: impl Write) -> io::Result<()> {
-        let mut writer = io::BufWriter::with_capacity(64 << 10, writer);
-        serde_json::to_writer(&mut writer, self)?;
-        writeln!(writer)?;
-        writer.flush()
+        write_json(self, writer)
     }
 
     /// Everything else trusts the positions in a report.

@@ -1,5 +1,6 @@
 //! What people read for categories, events and places.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use enum_map::{Enum, EnumMap};
@@ -125,16 +126,19 @@ impl CallSite {
     }
 }
 
-impl Run {
-    /// Such as `SVL 512, VL 256`.
-    pub fn lengths_text(&self) -> String {
-        let lengths = self.lengths.iter().map(|(name, bits)| format!("{} {bits}", name.to_uppercase()));
-        lengths.collect::<Vec<_>>().join(", ")
-    }
+/// Such as `SVL 512, VL 256`.
+pub fn lengths_text(lengths: &BTreeMap<String, u32>) -> String {
+    lengths.iter().map(|(name, bits)| format!("{} {bits}", name.to_uppercase())).collect::<Vec<_>>().join(", ")
+}
 
+impl Run {
     /// The CPU and its lengths.
     pub fn machine(&self) -> String {
-        if self.lengths.is_empty() { self.cpu.clone() } else { format!("{} ({})", self.cpu, self.lengths_text()) }
+        if self.lengths.is_empty() {
+            self.cpu.clone()
+        } else {
+            format!("{} ({})", self.cpu, lengths_text(&self.lengths))
+        }
     }
 
     pub fn ending(&self) -> String {
