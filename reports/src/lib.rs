@@ -1,12 +1,23 @@
 //! What `sim` tells its users. A saved [`Report`] is enough for everything here.
 
 mod advice;
+mod call_tree;
+mod compare;
+mod export;
 mod findings;
+mod gate;
+mod merge;
+mod metric;
 mod report;
 mod summary;
 mod text;
 
 pub use advice::*;
+pub use call_tree::Weight;
+pub use compare::{Comparison, mismatches_among};
+pub use export::json_schema;
 pub use findings::*;
+pub use gate::{BudgetError, Budgets, Gate, Verdict};
+pub use merge::Merger;
 pub use report::*;
 pub use text::printable;

@@ -38,11 +38,17 @@ pub struct Options {
     /// The number of cores that the program sees [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
     pub cores: Option<u32>,
+    /// Keep source text out of the report
+    #[arg(long, hide_short_help = true)]
+    pub no_source: bool,
     /// How code is executed. The results are the same
     #[arg(long, value_enum, default_value_t, hide_short_help = true)]
     pub engine: Tiering,
     #[arg(skip)]
     pub streams: Streams,
+    /// Leave out what the summary does not show: the call tree, the listings and the timeline.
+    #[arg(skip)]
+    pub is_brief: bool,
     /// Watch every calling rule, and not only those that cost nothing.
     #[arg(skip)]
     pub checking: Option<Checking>,
@@ -60,6 +66,16 @@ pub struct Progress<'a>(&'a Engine);
 impl Progress<'_> {
     pub fn cycles(&self) -> u64 {
         self.0.now() / TICKS_PER_CYCLE
+    }
+
+    /// This adds up every counter, so ask only a few times a second.
+    pub fn instructions(&self) -> u64 {
+        self.0.core.recorder.instructions()
+    }
+
+    /// Changes of SME state, or `vsetvl` instructions.
+    pub fn transitions(&self) -> u64 {
+        self.0.core.recorder.transitions()
     }
 
     pub fn function(&self) -> String {
@@ -147,7 +163,14 @@ fn report(program: &Path, options: &Options, mut process: Process, ending: Endin
     let (program, only) = (file_name(program), options.only.clone());
     let output = Some(Output { bytes: printed.bytes(), sha256: printed.sha256() });
     let run = Run { program, cpu: model.name, lengths, only, exit_status, stop, output, refused_system_calls: refused };
-    let report = Report { findings, ..Report::new(run, &core.recorder.settle(), &names) };
+    let profile = core.recorder.settle();
+    let mut report = Report { findings, ..Report::new(run, &profile, &names) };
+    if !options.is_brief {
+        report.add_details(&profile, &core.recorder, &names);
+    }
+    if options.no_source {
+        report.remove_source_text();
+    }
     // Freeing all the lifted code takes as long as a small run, and nobody need wait for it.
     std::thread::spawn(move || drop(core));
     report

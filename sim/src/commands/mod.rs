@@ -1,7 +1,11 @@
 //! The commands. Each gives its exit status, or an error if sim could not do its job.
 
 mod check;
+mod compare;
 mod cpus;
+mod gate;
+mod merge;
+mod report;
 mod run;
 
 use anyhow::Result;
@@ -12,6 +16,10 @@ use anyhow::Result;
 pub enum Command {
     Run(run::Run),
     Check(check::Check),
+    Compare(compare::Compare),
+    Report(report::Report),
+    Gate(gate::Gate),
+    Merge(merge::Merge),
     Cpus(cpus::Cpus),
 }
 
@@ -20,6 +28,10 @@ impl Command {
         match self {
             Command::Run(command) => command.execute(),
             Command::Check(command) => command.execute(),
+            Command::Compare(command) => command.execute(),
+            Command::Report(command) => command.execute(),
+            Command::Gate(command) => command.execute(),
+            Command::Merge(command) => command.execute(),
             Command::Cpus(command) => command.execute(),
         }
     }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use reports::Report;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::output::{ProgressLine, ReportFile};
+use crate::output::{ProgressLine, ReportFile, report_path};
 
 /// Run a program and profile its calls
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Run {
 /// What every command that executes one program takes.
 #[derive(clap::Args)]
 pub struct Invocation {
-    /// Also write the report as JSON
+    /// Also write the report as JSON. In a folder, each program and list of arguments gets a file of its own
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
     #[command(flatten)]
@@ -48,11 +48,14 @@ pub fn interruption() -> Result<Arc<AtomicBool>> {
 impl Invocation {
     /// Runs the program with a progress line, lets `show` present the report, and saves it.
     pub fn report(&self, show: impl FnOnce(&mut Report) -> String) -> Result<Report> {
-        let file = self.json.as_deref().map(ReportFile::prepare).transpose()?;
+        let prepare =
+            |path| ReportFile::prepare_apart_from(&report_path(path, &self.program, &self.arguments)?, [&self.program]);
+        let file = self.json.as_deref().map(prepare).transpose()?;
         let (interrupted, mut line) = (interruption()?, ProgressLine::new());
-        let report = sim::run(&self.program, &self.arguments, &self.options, &interrupted, &mut |progress| {
-            line.update(&progress)
-        });
+        let streams = line.making_way_for(self.options.streams.clone());
+        let options = sim::Options { streams, is_brief: file.is_none(), ..self.options.clone() };
+        let report =
+            sim::run(&self.program, &self.arguments, &options, &interrupted, &mut |progress| line.update(&progress));
         drop(line);
         let mut report = report?;
         // The report matters more than a summary that nobody is reading.

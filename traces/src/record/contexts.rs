@@ -45,8 +45,6 @@ pub(crate) struct Site {
     pub address: u64,
     pub callee: u64,
     pub is_selected: bool,
-    /// What has been charged as it happened.
-    pub ledger: Ledger,
     pub histograms: Histograms,
     first_context: Option<ContextId>,
 }
@@ -85,14 +83,12 @@ impl Recorder {
         let (caller, entry) = (self.function(self.current()).entry.address, self.function(callee).entry);
         let is_selected = self.contexts[parent.index()].is_selected || self.uses[callee.0 as usize].1;
         let site = *self.site_ids.entry((caller, address, entry.address, is_selected)).or_insert_with(|| {
-            let (ledger, histograms) = Default::default();
             self.sites.push(Site {
                 caller,
                 address,
                 callee: entry.address,
                 is_selected,
-                ledger,
-                histograms,
+                histograms: Histograms::default(),
                 first_context: None,
             });
             self.sites.len() - 1

@@ -22,7 +22,6 @@ use rustc_hash::FxHashMap;
 pub(crate) use contexts::{Context, ContextId, Site};
 
 use crate::code::{Block, BlockId, CodeSource, Exit, Function, FunctionId, Kind, Location};
-use crate::ledger::Ledger;
 use arena::Arena;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -77,8 +76,6 @@ pub struct Recorder {
     pub(crate) arena: Arena,
     /// Blocks that were counted and then stopped before this instruction, and how often.
     pub(crate) cut_short: FxHashMap<(ContextId, BlockId, usize), u64>,
-    /// What no call pays for.
-    pub(crate) unattributed: Ledger,
     chronicle: timeline::Chronicle,
 }
 
@@ -97,7 +94,6 @@ impl Recorder {
             site_ids: FxHashMap::default(),
             arena: Arena::new()?,
             cut_short: FxHashMap::default(),
-            unattributed: Ledger::default(),
             chronicle: Default::default(),
         })
     }

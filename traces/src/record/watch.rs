@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use isa::{Cpu, Mode, Reg, Signal};
 
-use super::{Context, ContextId, Frame, Histograms, Record, Recorder};
+use super::{ContextId, Frame, Histograms, Record, Recorder};
 use crate::code::{Block, Kind};
 use crate::ledger::{Category, Event, Ledger};
 
@@ -372,11 +372,6 @@ impl Recorder {
         for context in (0..self.contexts.len() as u32).map(ContextId) {
             self.close_sample(context);
             self.settle_pending(context, context);
-        }
-        for Context { site, ledger, .. } in &self.contexts {
-            let sum = site.map_or(&mut self.unattributed, |site| &mut self.sites[site].ledger);
-            sum.events.iter_mut().for_each(|(event, count)| *count += ledger.events[event]);
-            sum.ticks.iter_mut().for_each(|(category, ticks)| *ticks += ledger.ticks[category]);
         }
     }
 }
