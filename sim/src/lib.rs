@@ -5,6 +5,7 @@ mod findings;
 mod interfaces;
 mod linux;
 mod model;
+mod origins;
 mod program;
 mod run;
 

@@ -6,12 +6,13 @@ use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result, ensure};
 use reports::{Names, Output, Report, Run, Stop, StopKind};
-use traces::TICKS_PER_CYCLE;
+use traces::{Survey, TICKS_PER_CYCLE};
 
-use crate::engine::{Engine, Tiering};
+use crate::engine::{Engine, Source, Tiering};
 use crate::interfaces::Interfaces;
 use crate::linux::{Ending, Launch, Process, Streams, Supervision};
 use crate::model::{CpuOptions, Model};
+use crate::origins::ProgramOrigins;
 use crate::program::{Elf, file_name};
 
 /// The exit status when sim could not do its job.
@@ -162,9 +163,23 @@ fn report(program: &Path, options: &Options, mut process: Process, ending: Endin
     let lengths = model.lengths().into_iter().map(|(name, bits)| (name.to_owned(), bits)).collect();
     let (program, only) = (file_name(program), options.only.clone());
     let output = Some(Output { bytes: printed.bytes(), sha256: printed.sha256() });
-    let run = Run { program, cpu: model.name, lengths, only, exit_status, stop, output, refused_system_calls: refused };
+    let run = Run {
+        program,
+        cpu: model.name.clone(),
+        lengths,
+        only,
+        exit_status,
+        stop,
+        output,
+        refused_system_calls: refused,
+    };
     let profile = core.recorder.settle();
     let mut report = Report { findings, ..Report::new(run, &profile, &names) };
+    let source = Source { model: &model, program: &names, memory: &core.cpu.memory };
+    let origins = ProgramOrigins::new(&names, &profile);
+    let survey = Survey::new(&core.recorder, &profile, &source, &origins);
+    report.advise(&survey, &profile, &names);
+    drop(survey);
     if !options.is_brief {
         report.add_details(&profile, &core.recorder, &names);
     }

@@ -31,6 +31,15 @@ enum Command {
         #[arg(default_values = ["0", "2", "3", "s"])]
         levels: Vec<String>,
     },
+    /// Hold the advice for each before-and-after pair against what the rebuild saves
+    Advice {
+        /// Only the pairs whose name holds this
+        #[arg(default_value = "")]
+        filter: String,
+        /// The CPU model, which must suit all the pairs chosen
+        #[arg(long)]
+        cpu: Option<String>,
+    },
     /// Hold random instructions on random state against QEMU
     Differential {
         arch: Arch,
@@ -86,6 +95,7 @@ fn main() -> Result<()> {
         Command::Differential { arch, trials, seed, only } => differential::run(&sim, arch, trials, seed, &only),
         Command::Families { arch, controls, only } => differential::speed::run(&sim, arch, controls, &only),
         Command::FalseErrors { levels } => workloads::false_errors::run(&sim, &levels),
+        Command::Advice { filter, cpu } => workloads::advice::run(&sim, &filter, cpu.as_deref()),
         Command::Record => differential::record(&sim),
         Command::Coverage { arch, samples } => coverage::run(arch, samples),
         Command::Bench { filter, rounds, vl, svl, check } => bench::run(&sim, &filter, rounds, (vl, svl), check),

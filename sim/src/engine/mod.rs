@@ -91,10 +91,10 @@ pub struct Engine {
     values: Vec<u64>,
 }
 
-struct Source<'a> {
-    model: &'a Model,
-    program: &'a Program,
-    memory: &'a Memory,
+pub struct Source<'a> {
+    pub model: &'a Model,
+    pub program: &'a Program,
+    pub memory: &'a Memory,
 }
 
 impl CodeSource for Source<'_> {

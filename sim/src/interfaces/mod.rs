@@ -3,7 +3,7 @@
 //! A contracts file comes first, then the definition that DWARF points to, then a prototype that the caller saw.
 
 mod attributes;
-mod marks;
+pub mod marks;
 mod source;
 
 use std::path::{Path, PathBuf};
