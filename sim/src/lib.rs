@@ -8,8 +8,9 @@ mod model;
 mod origins;
 mod program;
 mod run;
+mod timing;
 
 pub use engine::Tiering;
 pub use linux::Streams;
-pub use model::{BUILT_IN_CPUS, CpuOptions};
+pub use model::{BUILT_IN_CPUS, CpuOptions, Description as CpuDescription};
 pub use run::{Checking, FAILED, Options, Progress, run};

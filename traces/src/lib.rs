@@ -13,10 +13,10 @@ mod record;
 mod rules;
 
 pub use advice::*;
-pub use code::{Block, BlockId, CodeSource, Exit, Function, FunctionId, Kind, Location, Plan};
+pub use code::{Block, BlockId, CodeSource, Exit, Function, FunctionId, Kind, Location, Plan, Stretch};
 pub use ledger::{Category, Event, Ledger, TICKS_PER_CYCLE};
 pub use profile::*;
 pub use record::{
-    Call, Frame, Histograms, Limit, Reading, Record, Recorder, SmeState, Stack, Timeline, VectorShape, Za,
+    Call, Frame, Histograms, Limit, Reading, Record, Recorder, SmeState, Stack, Timeline, Unit, VectorShape, Waits, Za,
 };
 pub use rules::{Convention, Finding, Interface, ModeInterface, Place, Problem, Rule, Rules, Severity, ZaInterface};

@@ -1,5 +1,6 @@
 //! The project's guest programs, and the commands that build them, hold sim against QEMU and LLVM, and time it.
 
+pub mod accuracy;
 pub mod advice;
 pub mod bench;
 pub mod coverage;

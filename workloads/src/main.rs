@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use workloads::tools::Arch;
-use workloads::{bench, coverage, crosscheck, differential, prebuilt};
+use workloads::{accuracy, bench, coverage, crosscheck, differential, prebuilt};
 
 /// Builds, cross-checks and benchmarks sim's guest programs. Needs workloads/install-toolchains
 #[derive(Parser)]
@@ -68,6 +68,12 @@ enum Command {
         #[arg(long, default_value_t = 1_000_000)]
         samples: usize,
     },
+    /// Hold the CPU models against published measurements and llvm-mca, and rewrite the tables of docs/accuracy.md
+    Accuracy {
+        /// Only check that the page is up to date
+        #[arg(long)]
+        check: bool,
+    },
     /// Time sim with profiling on against plain QEMU
     Bench {
         /// Only the benchmarks whose name holds this
@@ -91,6 +97,7 @@ fn main() -> Result<()> {
     let sim = std::path::absolute(sim.unwrap_or(std::env::current_exe()?.with_file_name("sim")))?;
     match command {
         Command::Prebuild { check } => prebuilt::build(check),
+        Command::Accuracy { check } => accuracy::run(&sim, check),
         Command::Crosscheck => crosscheck::run(&sim),
         Command::Differential { arch, trials, seed, only } => differential::run(&sim, arch, trials, seed, &only),
         Command::Families { arch, controls, only } => differential::speed::run(&sim, arch, controls, &only),

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use anyhow::{Context, Result, ensure};
-use isa::a64::A64;
-use isa::riscv::Riscv;
+use isa::a64::{self, A64};
+use isa::riscv::{self, Riscv};
 use isa::{Isa, Lengths};
 
 pub fn folder(name: &str) -> PathBuf {
@@ -18,6 +18,11 @@ pub fn folder(name: &str) -> PathBuf {
 pub fn toolchains() -> PathBuf {
     let default = || std::env::home_dir().unwrap_or_default().join(".cache/sim-toolchains");
     std::env::var_os("TOOLCHAINS").map_or_else(default, PathBuf::from)
+}
+
+/// A cross compiler or QEMU.
+pub fn tool(name: &str) -> PathBuf {
+    toolchains().join("bin").join(name)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -50,8 +55,12 @@ impl Target {
 
     pub fn isa(self) -> Isa {
         match self.arch {
-            Arch::A64 => Isa::A64(A64 { lengths: self.lengths, fa64: false, clock_hz: 1 }),
-            Arch::Rv => Isa::Riscv(Riscv { vlenb: self.lengths.vector, agnostic_ones: false }),
+            Arch::A64 => {
+                Isa::A64(A64 { lengths: self.lengths, features: a64::Features::ALL, fa64: false, clock_hz: 1 })
+            }
+            Arch::Rv => {
+                Isa::Riscv(Riscv { vlenb: self.lengths.vector, features: riscv::Features::ALL, agnostic_ones: false })
+            }
         }
     }
 
@@ -63,7 +72,7 @@ impl Target {
             }
             Arch::Rv => format!("rva23u64,zfh=true,zvfh=true,zifencei=true,vlen={}", 8 * vector),
         };
-        let mut command = Command::new(toolchains().join(format!("bin/qemu-{}", self.arch)));
+        let mut command = Command::new(tool(&format!("qemu-{}", self.arch)));
         command.env_clear().args(["-cpu", &cpu]).arg(elf);
         command
     }
@@ -146,7 +155,7 @@ impl Source {
             Arch::Rv => "-march=rv64gcv_zba_zbb_zbs_zfh_zvfh",
         };
         let flags: Vec<&str> = self.directives("flags").flat_map(str::split_whitespace).collect();
-        let mut command = Command::new(toolchains().join("bin").join(&self.compiler));
+        let mut command = Command::new(tool(&self.compiler));
         // clang 22 loses the return address of a leaf that commits a lazy save, unless the leaf has a frame.
         command.current_dir(folder("")).args(["-O2", "-g", "-Wall", "-Wextra", "-Werror", march]);
         command.args(

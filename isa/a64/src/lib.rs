@@ -6,17 +6,21 @@
 mod advsimd;
 mod base;
 mod decode;
+mod extensions;
 mod features;
 mod inspect;
 mod lengths;
 mod lifter;
+mod modes;
 mod operand;
 mod sme;
 mod sve;
 mod vector;
+mod work;
 
 pub use base::system::{fpsr, set_fpcr, set_fpsr};
 pub use decode::{disassemble, is_unpredictable};
+pub use features::Features;
 pub use inspect::{is_scalar_idiom, za_tiles};
 pub use lengths::is_streaming;
 pub use sme::state::{set_streaming, set_za};
@@ -31,6 +35,7 @@ use lifter::Lifter;
 #[derive(Clone, Copy, Debug)]
 pub struct A64 {
     pub lengths: Lengths,
+    pub features: Features,
     /// The full instruction set is legal in streaming mode.
     pub fa64: bool,
     /// The frequency of the clock that CNTVCT_EL0 counts.
@@ -47,9 +52,11 @@ impl A64 {
         // A lifter sees the chosen lengths as the CPU's own, and PSTATE.SM as the whole mode.
         let cpu = self.in_mode(mode);
         let lifter = Lifter::new(&cpu, address, word, with_streaming_of(Mode::default(), mode));
-        lifter.lift(&decode::decode(word, address)?)?;
+        let (decoded, streaming) = (decode::decode(word, address)?, lifter.streaming);
+        lifter.lift(&decoded)?;
         let instruction = lifter.finish();
-        Ok(Instruction { next_mode: with_streaming_of(mode, instruction.next_mode), ..instruction })
+        let work = work::describe(&decoded, &instruction, streaming, cpu.vector_bytes(streaming));
+        Ok(Instruction { next_mode: with_streaming_of(mode, instruction.next_mode), work, ..instruction })
     }
 
     /// What Linux does to the vector state on a system call: only the low 128 bits of each Z register survive, and
@@ -66,7 +73,7 @@ impl A64 {
 
 impl Lifter<'_> {
     fn lift(&self, decoded: &Decoded) -> Result<(), Fault> {
-        features::require_implemented(decoded)?;
+        self.cpu.require_extension(decoded, self.streaming)?;
         let (name, operands) = (decoded.mnemonic, decoded.operands.as_slice());
         self.check_mode(decoded)?;
         let lifted = match decoded.group {
@@ -79,7 +86,7 @@ impl Lifter<'_> {
             Group::Sve => self.keeping_saturation_flag(name, || self.sve(name, operands)),
             Group::Sme => self.keeping_saturation_flag(name, || self.sme(name, operands)),
         };
-        lifted.ok_or_else(|| features::unimplemented(decoded.group, name))
+        lifted.ok_or_else(|| features::unimplemented(decoded.group))
     }
 
     /// Unlike AdvSIMD, SVE and SME saturate without setting FPSR.QC.

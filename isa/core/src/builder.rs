@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::float::Float;
 use crate::{
     BinaryOp, CHUNK, Class, Condition, Cpu, Flow, Illegal, Instruction, Kernel, Loc, Mode, Op, Outcome, Reg, Register,
-    Relation, Signal, Size, Transfer, UnaryOp, Value, VectorSet,
+    Relation, Signal, Size, Transfer, UnaryOp, Value, VectorSet, Work,
 };
 
 /// Every method takes `&self`, so that calls nest as the specifications' expressions do.
@@ -52,6 +52,7 @@ impl Builder {
             next_mode: mode,
             class: Class::Integer,
             repeats: 1,
+            work: Work::SCALAR,
             reads: VectorSet::default(),
             writes: VectorSet::default(),
             transfers: SmallVec::new(),
@@ -81,6 +82,10 @@ impl Builder {
         self.instruction.borrow_mut().class = class;
     }
 
+    pub fn current_class(&self) -> Class {
+        self.instruction.borrow().class
+    }
+
     pub fn repeats(&self, repeats: usize) {
         self.instruction.borrow_mut().repeats = repeats as u16;
     }
@@ -105,9 +110,7 @@ impl Builder {
     }
 
     pub fn push(&self, op: Op) -> Value {
-        let ops = &mut self.instruction.borrow_mut().ops;
-        ops.push(op);
-        Value(ops.len() as u16 - 1)
+        self.instruction.borrow_mut().push(op)
     }
 
     pub fn constant(&self, value: u64) -> Value {

@@ -83,6 +83,10 @@ pub enum Illegal {
     SveInStreaming,
     #[error("SME instruction outside streaming mode")]
     StreamingRequired,
+    #[error("SVE outside streaming mode, which this CPU does not have")]
+    SveOutsideStreaming,
+    #[error("instruction of an extension that this CPU does not have")]
+    NotOnThisCpu,
     #[error("ZA or ZT0 used while PSTATE.ZA is off")]
     ZaRequired,
     #[error("reserved rounding mode")]

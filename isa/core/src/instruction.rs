@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr, BitOrAssign, Range};
 
 use smallvec::SmallVec;
 
-use crate::{Builder, Fault, Op, Reg, Signal, Value};
+use crate::{Builder, Fault, Op, Reg, Signal, Value, Work};
 
 /// The state that decides how an instruction is lifted: PSTATE.SM, or `vtype`. Each lifter gives it its meaning.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,6 +22,7 @@ pub struct Instruction {
     pub class: Class,
     /// How many vector registers, tiles' worth of rows or elements it handles; the class says which.
     pub repeats: u16,
+    pub work: Work,
     pub reads: VectorSet,
     pub writes: VectorSet,
     pub transfers: SmallVec<[Transfer; 2]>,
@@ -30,6 +31,11 @@ pub struct Instruction {
 impl Instruction {
     pub fn trap(address: u64, word: u32, mode: Mode, fault: Fault) -> Instruction {
         Instruction { flow: Flow::Trap(fault), ..Builder::new(address, word, 4, mode).finish() }
+    }
+
+    pub fn push(&mut self, op: Op) -> Value {
+        self.ops.push(op);
+        Value(self.ops.len() as u16 - 1)
     }
 
     pub fn next_address(&self) -> u64 {
@@ -163,6 +169,11 @@ impl VectorSet {
 
     pub const fn predicates(numbers: Range<u8>) -> VectorSet {
         VectorSet(Self::vectors(numbers).0 << 32)
+    }
+
+    /// Vector registers start at bit 0, and predicates at bit 32.
+    pub const fn bits(self) -> u64 {
+        self.0
     }
 
     pub const fn union(self, other: VectorSet) -> VectorSet {

@@ -206,4 +206,10 @@ pub enum Signal {
     Zt0Store,
     /// `vl` and `vtype` were set.
     VectorConfig,
+    /// The SME unit stored this many lines, from the one that the value numbers. A slot holds a register in a frame.
+    UnitStore { lines: u8, is_slot: bool },
+    /// The core loaded from the line that the value numbers.
+    CoreLoad,
+    /// The block took the value's ticks more than its price.
+    Surcharge,
 }

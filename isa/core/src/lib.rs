@@ -9,6 +9,7 @@ mod ir;
 mod kernel;
 mod memory;
 mod vectors;
+mod work;
 
 pub use builder::{Builder, Input};
 pub use cpu::{Cpu, Fault, Illegal, Lengths, Reg};
@@ -18,3 +19,4 @@ pub use ir::{BinaryOp, Condition, Op, Relation, Signal, Size, UnaryOp, Value};
 pub use kernel::{InlineOp, Kernel, Operand, Outcome, Shape, SimdKernel, WordTest};
 pub use memory::{Access, Memory, PAGE};
 pub use vectors::{BLOCK, CHUNK, Chunk, HalfChunk, Lane, Loc, VectorFile};
+pub use work::{Accumulator, Footprint, Subclass, Work};

@@ -1,10 +1,13 @@
 //! Lifts RV64: the RVA23U64 profile with Zfh and Zvfh.
 
 mod compressed;
+mod features;
 mod lifter;
 mod scalar;
 mod vector;
+mod work;
 
+pub use features::Features;
 pub use scalar::csr::{fcsr, set_fcsr};
 pub use vector::config::{mode, mode_of, shape, without_vtype};
 
@@ -19,6 +22,7 @@ use vector::config::VILL;
 pub struct Riscv {
     /// VLEN in bytes.
     pub vlenb: usize,
+    pub features: Features,
     /// Tail and masked-off elements that `vtype` calls agnostic become all ones, instead of staying as they are.
     pub agnostic_ones: bool,
 }
@@ -28,49 +32,15 @@ impl Riscv {
     pub const HWCAP: u64 =
         letter(b'i') | letter(b'm') | letter(b'a') | letter(b'f') | letter(b'd') | letter(b'c') | letter(b'v');
 
-    /// What `riscv_hwprobe` answers for IMA_EXT_0, with the bit numbers of Linux's `asm/hwprobe.h`.
-    pub const PROBED_EXTENSIONS: [(u32, &str); 33] = [
-        (0, "fd"),
-        (1, "c"),
-        (2, "v"),
-        (3, "zba"),
-        (4, "zbb"),
-        (5, "zbs"),
-        (6, "zicboz"),
-        (16, "zkt"),
-        (17, "zvbb"),
-        (19, "zvkb"),
-        (26, "zvkt"),
-        (27, "zfh"),
-        (28, "zfhmin"),
-        (29, "zihintntl"),
-        (30, "zvfh"),
-        (31, "zvfhmin"),
-        (32, "zfa"),
-        (35, "zicond"),
-        (36, "zihintpause"),
-        (37, "zve32x"),
-        (38, "zve32f"),
-        (39, "zve64x"),
-        (40, "zve64f"),
-        (41, "zve64d"),
-        (42, "zimop"),
-        (43, "zca"),
-        (44, "zcb"),
-        (45, "zcd"),
-        (47, "zcmop"),
-        (48, "zawrs"),
-        (50, "zicntr"),
-        (51, "zihpm"),
-        (55, "zicbom"),
-    ];
-
     pub fn lift(&self, address: u64, word: u32, mode: Mode) -> Result<Instruction, Fault> {
+        if self.features.rule_out(word) {
+            return Err(Illegal::NotOnThisCpu.into());
+        }
         let expanded = if word & 3 == 3 { Some(word) } else { compressed::expand(word) };
         let lifter = Lifter::new(self, address, word, expanded.ok_or(Illegal::Undefined)?, mode);
         let lifted = if vector::is_vector(lifter.word) { vector::lift(&lifter) } else { scalar::lift(&lifter) };
         match lifted {
-            Ok(()) => Ok(lifter.finish()),
+            Ok(()) => Ok(Instruction { work: work::describe(&lifter), ..lifter.finish() }),
             Err(Illegal::Undefined) => Err(explain_unknown(word)),
             Err(illegal) => Err(illegal.into()),
         }

@@ -10,7 +10,7 @@ mod transfers;
 pub use tiers::Tiering;
 
 use isa::{Cpu, Fault, Flow, Instruction, Isa, Memory, Observer, Signal};
-use traces::{BlockId, CodeSource, FunctionId, Limit, Location, Recorder, Rules, TICKS_PER_CYCLE};
+use traces::{BlockId, CodeSource, FunctionId, Limit, Location, Recorder, Rules, Stretch, TICKS_PER_CYCLE};
 
 use crate::interfaces::Interfaces;
 use crate::model::Model;
@@ -107,7 +107,15 @@ impl CodeSource for Source<'_> {
     }
 
     fn ticks(&self, instruction: &Instruction) -> u32 {
-        self.model.ticks(instruction)
+        self.model.timing.ticks(instruction)
+    }
+
+    fn schedule(&self, stretch: &Stretch) -> Vec<u32> {
+        self.model.timing.schedule(stretch)
+    }
+
+    fn follows_vl(&self) -> bool {
+        self.model.timing.follows_vl
     }
 
     fn starts_function(&self, address: u64) -> bool {
@@ -147,7 +155,7 @@ impl Engine {
         only: Option<String>,
         tiering: Tiering,
     ) -> std::io::Result<Engine> {
-        let recorder = Recorder::new(model.isa, model.flush_ticks)?;
+        let recorder = Recorder::new(model.isa, model.timing.waits)?;
         let mut core = Box::new(Core {
             cpu: Cpu::new(memory),
             control: Control::default(),

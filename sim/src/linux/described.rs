@@ -5,7 +5,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use isa::Isa;
-use isa::riscv::Riscv;
 
 use super::Process;
 use super::address_space::STACK;
@@ -33,9 +32,9 @@ impl Process {
                 "processor\t: {core}\nFeatures\t: {}\nCPU implementer\t: 0x00\nCPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: 0x000\nCPU revision\t: 0\n\n",
                 a64.capabilities().map(|(name, _)| name).collect::<Vec<_>>().join(" ")
             ),
-            Isa::Riscv(_) => {
-                let named: String = Riscv::PROBED_EXTENSIONS
-                    .iter()
+            Isa::Riscv(riscv) => {
+                let named: String = riscv
+                    .extensions()
                     .filter(|(_, name)| name.starts_with('z'))
                     .flat_map(|(_, name)| ["_", name])
                     .collect();

@@ -1,6 +1,5 @@
 //! What the guest can learn of its machine: random bytes, the CPU and its limits. None of it is the host's.
 
-use isa::riscv::Riscv;
 use isa::{Isa, Lengths, Memory};
 
 use super::Process;
@@ -100,7 +99,7 @@ impl Process {
     }
 
     pub(super) fn riscv_hwprobe(&mut self, pairs: u64, count: u64) -> Answer {
-        require(matches!(self.engine.model.isa, Isa::Riscv(_)), ENOSYS)?;
+        let Isa::Riscv(riscv) = self.engine.model.isa else { return Err(ENOSYS) };
         for pair in (0..count).map(|index| pairs.wrapping_add(16 * index)) {
             let key: u64 = self.cpu().memory.read(pair)?;
             let value = match key {
@@ -108,7 +107,7 @@ impl Process {
                 0..=2 => Some(0),
                 // The base behaviour is IMA.
                 3 => Some(1),
-                4 => Some(Riscv::PROBED_EXTENSIONS.iter().map(|(bit, _)| 1 << bit).sum()),
+                4 => Some(riscv.extensions().map(|(bit, _)| 1 << bit).sum()),
                 // Misaligned scalar and vector accesses are fast.
                 5 | 9 | 10 => Some(3),
                 // The blocks of Zicboz and Zicbom.

@@ -73,20 +73,3 @@ fn wrong_options_are_refused_before_the_run() {
         .unwrap();
     assert_eq!((output.status.code(), output.stdout.len()), (Some(125), 0));
 }
-
-#[test]
-fn a_model_file_changes_costs_and_its_mistakes_have_a_line() {
-    let (built_in, file) = (sim::BUILT_IN_CPUS[0].1, tempfile::NamedTempFile::new().unwrap());
-    let run = |text: String| {
-        std::fs::write(&file, text).unwrap();
-        Run::guest("sme_events", Arch::A64, &["--cpu", file.path().to_str().unwrap()])
-    };
-    let as_saved_on_windows =
-        format!("\u{feff}{}", built_in.replace("cycles = 17", "cycles = 100").replace('\n', "\r\n"));
-    assert_eq!(
-        run(as_saved_on_windows).report().totals.costs.overhead_by_category[traces::Category::PipelineFlush],
-        1400
-    );
-    assert_refused(&run(built_in.replace("svl =", "sv1 =")), "line 7: unknown field `sv1`");
-    assert_refused(&run(built_in.replace("\natomic", "\n#atomic")), "the cost of `atomic` is missing");
-}

@@ -1,6 +1,7 @@
 //! Tests of the `sim` command, on the prebuilt programs. They need no cross compiler and no QEMU.
 
 mod bad_input;
+mod cpus;
 mod events;
 mod instructions;
 mod mishaps;

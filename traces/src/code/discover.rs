@@ -91,10 +91,12 @@ impl<S: CodeSource> Discovery<'_, S> {
         Location { address: instruction.next_address(), mode }
     }
 
-    /// Work must not be marked as done before the mode switch that precedes it.
+    /// Work must not be marked as done before the mode switch that precedes it. A block goes on the clock as it
+    /// starts, so reading the clock ends one too.
     fn ends_block(&self, instruction: &Instruction) -> bool {
         instruction.flow != Flow::Next
             || instruction.class == Class::StreamingWrite
+            || instruction.ops.iter().any(|op| matches!(op, Op::Cycles))
             || self.leaves(instruction.next_address())
     }
 
@@ -226,6 +228,7 @@ impl Function {
             let block = Block {
                 location,
                 ticks: costs.iter().sum(),
+                unit_ticks: 0,
                 costs: costs.into(),
                 instructions: instructions.into(),
                 exit,

@@ -1,6 +1,9 @@
 //! Functions, as graphs of lifted blocks.
 
 mod discover;
+mod schedule;
+
+pub use schedule::Stretch;
 
 use std::sync::Arc;
 
@@ -14,7 +17,16 @@ use crate::record::Record;
 pub trait CodeSource {
     fn isa(&self) -> &Isa;
     fn lift(&self, location: Location) -> Instruction;
+    /// The price of an instruction that overlaps with nothing.
     fn ticks(&self, instruction: &Instruction) -> u32;
+    /// The price of each instruction among the others.
+    fn schedule(&self, stretch: &Stretch) -> Vec<u32> {
+        stretch.instructions.iter().map(|one| self.ticks(one)).collect()
+    }
+    /// Whether vector instructions take less time at a smaller `vl`.
+    fn follows_vl(&self) -> bool {
+        false
+    }
     /// A jump here is a tail call.
     fn starts_function(&self, address: u64) -> bool;
     /// Other objects can call it by name, so it is no linker's stub whatever it looks like.
@@ -86,6 +98,8 @@ pub struct Block {
     /// The ticks of each instruction.
     pub costs: Arc<[u32]>,
     pub ticks: u32,
+    /// What it adds to the backlog of the SME unit.
+    pub unit_ticks: u32,
     pub exit: Exit,
     /// The address of the branch or call that ends the block, before any stub.
     pub exit_address: u64,
@@ -178,6 +192,7 @@ impl Function {
         function.discover(source, entry);
         function.kind = crate::analysis::kind_of(&function, source);
         function.analyse(source.isa());
+        function.schedule(source, 0);
         function
     }
 
@@ -208,6 +223,7 @@ impl Function {
         if changed {
             self.blocks[id.index()].is_checkpoint = true;
             self.analyse_growth(source.isa(), first_new);
+            self.schedule(source, first_new);
         }
         id
     }

@@ -32,7 +32,7 @@ pub(crate) struct Context {
     capacity: u32,
     /// The words of all records up to this one.
     tree_words: u64,
-    /// Time that no block accounts for: pipeline flushes.
+    /// Time that no block accounts for: flushes, waits and surcharges.
     pub extra_ticks: u64,
     /// What the calls that entered it have been charged as it happened.
     pub ledger: Ledger,

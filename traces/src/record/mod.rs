@@ -9,12 +9,14 @@ mod contexts;
 mod histograms;
 mod stack;
 mod timeline;
+mod unit;
 mod watch;
 
 pub use arena::Record;
 pub use histograms::Histograms;
 pub use stack::{Frame, Stack};
 pub use timeline::{Reading, SmeState, Timeline, VectorShape, Za};
+pub use unit::{Unit, Waits};
 
 use isa::{Cpu, Isa};
 use rustc_hash::FxHashMap;
@@ -63,7 +65,7 @@ pub struct Recorder {
     /// The running thread's.
     pub stack: Stack,
     pub(crate) isa: Isa,
-    flush_ticks: u64,
+    pub unit: Unit,
     pub(crate) functions: Vec<Function>,
     function_ids: FxHashMap<Location, FunctionId>,
     /// For each function, the contexts that it runs in, and whether it is one that `--only` names.
@@ -80,11 +82,11 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(isa: Isa, flush_ticks: u64) -> std::io::Result<Recorder> {
+    pub fn new(isa: Isa, waits: Waits) -> std::io::Result<Recorder> {
         Ok(Recorder {
             stack: Stack::new(),
             isa,
-            flush_ticks,
+            unit: Unit::new(waits),
             functions: Vec::new(),
             function_ids: FxHashMap::default(),
             uses: Vec::new(),
@@ -117,6 +119,7 @@ impl Recorder {
         self.function_ids.insert(function.entry, id);
         self.functions.push(function);
         self.uses.push((Vec::new(), is_selected));
+        self.watch_for_hazards(id, 0);
         id
     }
 
@@ -142,6 +145,7 @@ impl Recorder {
         let (block, stack, arena) =
             (self.functions[function.0 as usize].block(block), &mut self.stack, &mut self.arena);
         stack.clock += u64::from(block.ticks);
+        self.unit.backlog += u64::from(block.unit_ticks);
         let frame = stack.top_mut();
         frame.overhead += u64::from(block.plan.for_entry);
         frame.has_worked |= u64::from(block.plan.marks_work);
@@ -173,6 +177,7 @@ impl Recorder {
         let (version, first_new) = (self.function(id).version, self.function(id).blocks.len());
         let block = self.functions[id.0 as usize].reach(source, location, from);
         if self.function(id).version != version {
+            self.watch_for_hazards(id, first_new);
             self.refit_records(id, first_new)?;
         }
         Ok(block)

@@ -29,10 +29,28 @@ struct Activation {
 
 struct FrameWatch {
     frame: Activation,
-    /// The ticks of a switch that has no pair yet, and the first call after it.
-    switch: Option<(u64, Option<ContextId>)>,
+    /// A switch that has no pair yet, and the first call after it.
+    switch: Option<(Switch, Option<ContextId>)>,
     /// `vl` and `vtype` before a call, and that call.
     config: Option<([u64; 2], ContextId)>,
+}
+
+/// The ticks of one write of PSTATE.SM.
+#[derive(Clone, Copy)]
+struct Switch {
+    ticks: u64,
+    flush: u64,
+    drain: u64,
+}
+
+impl Switch {
+    fn parts(self) -> [(Category, u64); 3] {
+        [(Category::ModeSwitch, self.ticks), (Category::PipelineFlush, self.flush), (Category::UnitDrain, self.drain)]
+    }
+
+    fn total(self) -> u64 {
+        self.ticks + self.flush + self.drain
+    }
 }
 
 struct Commit {
@@ -91,6 +109,9 @@ impl Recorder {
             Signal::ZaLoad if !self.stack.watch.commits.is_empty() => self.load_row(cpu, value, ticks),
             Signal::Zt0Store if self.in_support_routine() => self.pending().zt0_bytes += 64,
             Signal::VectorConfig => self.configure_vectors(cpu, ticks),
+            Signal::UnitStore { lines, is_slot } => self.unit.store(value, lines, is_slot),
+            Signal::CoreLoad => self.load_line(value),
+            Signal::Surcharge => self.stall(value),
             _ => {}
         }
         if matches!(signal, Signal::StreamingWrite | Signal::ZaWrite | Signal::Tpidr2Write) {
@@ -126,7 +147,7 @@ impl Recorder {
     }
 
     #[inline]
-    fn in_support_routine(&self) -> bool {
+    pub(super) fn in_support_routine(&self) -> bool {
         self.context(self.stack.depth()).kind == Kind::Support
     }
 
@@ -137,7 +158,7 @@ impl Recorder {
 
     /// Changes the ledger of the calls that entered a context, unless the running code is outside the profile.
     #[inline]
-    fn charge(&mut self, payer: ContextId, change: impl FnOnce(&mut Ledger)) {
+    pub(super) fn charge(&mut self, payer: ContextId, change: impl FnOnce(&mut Ledger)) {
         if self.contexts[self.context_at(self.stack.depth()).index()].is_selected {
             change(&mut self.contexts[payer.index()].ledger);
         }
@@ -165,17 +186,17 @@ impl Recorder {
 
     /// A switch goes to the call that entered the frame, until the switch back shows that it bracketed a call.
     fn switch_mode(&mut self, ticks: u64, is_real: bool) {
-        let (depth, flush) = (self.stack.depth(), if is_real { self.flush_ticks } else { 0 });
-        let own = self.context_at(depth);
-        self.stack.clock += flush;
-        self.contexts[own.index()].extra_ticks += flush;
+        let (flush, drain) = if is_real { (self.unit.waits.flush, self.unit.drain()) } else { (0, 0) };
+        self.stall(flush + drain);
         if self.in_support_routine() {
             return;
         }
+        let (depth, this) = (self.stack.depth(), Switch { ticks, flush, drain });
+        let own = self.context_at(depth);
         let event = if is_real { Event::ModeSwitches } else { Event::RedundantModeSwitches };
-        let add = |ledger: &mut Ledger, ticks: u64, sign: i64| {
+        let add = |ledger: &mut Ledger, switch: Switch, sign: i64| {
             ledger.events[event] = ledger.events[event].wrapping_add_signed(sign);
-            for (category, ticks) in [(Category::ModeSwitch, ticks), (Category::PipelineFlush, flush)] {
+            for (category, ticks) in switch.parts() {
                 ledger.ticks[category] = ledger.ticks[category].wrapping_add_signed(sign * ticks as i64);
             }
         };
@@ -183,17 +204,23 @@ impl Recorder {
             let has_worked = std::mem::take(&mut self.stack[depth].has_worked) != 0;
             let switch = &mut self.frame_watch(depth).switch;
             let pair = switch.and_then(|(first, call)| Some((first, call?))).filter(|_| !has_worked);
-            *switch = pair.is_none().then_some((ticks, None));
+            *switch = pair.is_none().then_some((this, None));
+            self.unit.note_switch(pair.map_or(own, |(_, call)| call));
             pair
         });
         let Some((first, call)) = pair.flatten() else {
-            self.stack[depth].overhead += ticks + flush;
-            return self.charge(own, |ledger| add(ledger, ticks, 1));
+            self.stack[depth].overhead += this.total();
+            return self.charge(own, |ledger| add(ledger, this, 1));
         };
-        self.stack[depth].overhead -= first + flush;
-        self.arena[(self.stack[depth].record, Record::FOR_LAST_CALL)] += first + ticks + 2 * flush;
+        self.stack[depth].overhead -= first.total();
+        self.arena[(self.stack[depth].record, Record::FOR_LAST_CALL)] += first.total() + this.total();
         self.charge(own, |ledger| add(ledger, first, -1));
-        self.charge(call, |ledger| [first, ticks].into_iter().for_each(|ticks| add(ledger, ticks, 1)));
+        self.charge(call, |ledger| [first, this].into_iter().for_each(|switch| add(ledger, switch, 1)));
+    }
+
+    /// The last call that a context made, while work after it can still be added to its overhead.
+    pub(super) fn last_call(&self, context: ContextId) -> Option<ContextId> {
+        self.contexts[context.index()].watch.open.map(|(call, _)| call)
     }
 
     fn write_tpidr2(&mut self, value: u64) {
@@ -331,7 +358,7 @@ impl Recorder {
     }
 
     fn charge_support_routine(&mut self, caller: ContextId, ticks: u64) {
-        let last_call = self.contexts[caller.index()].watch.open.map(|(call, _)| call);
+        let last_call = self.last_call(caller);
         let (payer, category) = match self.stack.watch.errand.take() {
             Some(Errand::For(payer, category)) => (Some(payer), category),
             Some(Errand::Disarming) => (last_call, Category::LazySaveSetup),

@@ -182,7 +182,9 @@ impl Rules {
                 Fault::Illegal(Illegal::AdvSimdInStreaming | Illegal::SveInStreaming) => {
                     (&problems::NON_STREAMING_INSTRUCTION, none, thread.switch)
                 }
-                Fault::Illegal(Illegal::StreamingRequired) => (&problems::STREAMING_INSTRUCTION, none, thread.switch),
+                Fault::Illegal(Illegal::StreamingRequired | Illegal::SveOutsideStreaming) => {
+                    (&problems::STREAMING_INSTRUCTION, none, thread.switch)
+                }
                 Fault::Illegal(Illegal::ZaRequired) => (&problems::ZA_INSTRUCTION, Registers::ZA, thread.za_write),
                 Fault::Illegal(Illegal::VectorTypeIllegal) => {
                     (&problems::CONFIG_UNSET, Registers::CONFIG, thread.frames.last().and_then(|frame| frame.last_call))

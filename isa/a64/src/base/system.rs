@@ -87,7 +87,7 @@ impl Lifter<'_> {
             }
             // The rest of the system space is for the kernel, or for later extensions that trap in its absence.
             _ if self.word >> 22 == 0b11_0101_0100 => return Err(Illegal::Privileged.into()),
-            _ => return Err(unimplemented(Group::Control, name)),
+            _ => return Err(unimplemented(Group::Control)),
         }
         Ok(())
     }

@@ -52,6 +52,11 @@ pub fn mode(cpu: &Cpu) -> Mode {
 }
 
 impl crate::Riscv {
+    /// 0 unless the mode holds a legal `vtype`.
+    pub fn vlmax(&self, mode: Mode) -> usize {
+        shape(mode).map_or(0, |(sew, lmul_log2)| (self.vlenb << (lmul_log2 + 3)) / sew as usize)
+    }
+
     /// Sets the vector configuration from values that the program may have made up, as `vsetvl` would.
     pub fn configure(&self, cpu: &mut Cpu, vl: u64, vtype: u64, vstart: u64) {
         let vlmax = Vtype::decode(vtype).map_or(0, |vtype| vtype.vlmax(self.vlenb) as u64);

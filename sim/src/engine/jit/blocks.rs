@@ -11,7 +11,7 @@ use traces::{BlockId, Exit, Frame, Location, Record};
 
 use super::emit::{Cache, Emitter, PendingExit, arguments, control, place};
 use super::plan::{self, FLAGS, Plan, RegSet, members};
-use super::{AT_EXIT, AT_START, Job, UNWINDING, helpers};
+use super::{AT_EXIT, AT_START, Job, UNWINDING, helpers, unit};
 
 struct Graph {
     labels: Vec<ir::Block>,
@@ -83,6 +83,7 @@ impl Emitter<'_, '_> {
         self.increase(self.record, word(Record::FOR_NEXT_CALL), block.plan.for_next_call);
         self.increase(self.record, word(Record::FOR_LAST_CALL), block.plan.for_last_call);
         self.increase(self.frame, offset_of!(Frame, overhead) as i32, block.plan.for_entry);
+        self.increase(self.core, unit::BACKLOG, block.unit_ticks);
         if block.plan.marks_work {
             let one = self.constant(1);
             self.store(one, self.frame, offset_of!(Frame, has_worked) as i32);

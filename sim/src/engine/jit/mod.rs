@@ -11,6 +11,7 @@ mod float;
 mod helpers;
 mod plan;
 mod scalar;
+mod unit;
 mod vector;
 
 use cranelift_codegen::ir::{AbiParam, Signature, types::I64};

@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
-use isa::{BinaryOp, Condition, Instruction, Op, Reg, Relation, Size, UnaryOp};
+use isa::{BinaryOp, Condition, Instruction, Op, Reg, Relation, Signal, Size, UnaryOp};
 use traces::{Recorder, TICKS_PER_CYCLE};
 
 use super::emit::{Emitter, control, vector_offset};
@@ -103,6 +103,11 @@ impl Emitter<'_, '_> {
                 let retry = self.retry();
                 self.leave_if(get(condition), retry);
             }
+            &Op::Signal(Signal::UnitStore { lines, is_slot }, line) => self.note_unit_store(get(&line), lines, is_slot),
+            Op::Signal(signal @ Signal::CoreLoad, line) => {
+                let clock = self.if_stored_by_unit(get(line), |emitter| emitter.signal(signal, get(line)));
+                self.builder.def_var(self.clock, clock);
+            }
             Op::Signal(signal, value)
                 if Recorder::listens(
                     self.job.is_watched,
@@ -112,17 +117,21 @@ impl Emitter<'_, '_> {
                 ) =>
             {
                 self.write_back_but_flags();
-                let address = self.constant(self.job.blocks[self.block.index()].instructions[self.index].address);
-                let (ticks, signal) = (
-                    self.constant(self.job.blocks[self.block.index()].costs[self.index].into()),
-                    self.constant(std::ptr::from_ref(signal) as u64),
-                );
-                let inputs = [self.core, self.frame, self.clock(), ticks, signal, get(value), address];
-                let clock = self.call(helpers::signal as *const () as usize, &inputs);
+                let clock = self.signal(signal, get(value));
                 self.builder.def_var(self.clock, clock);
             }
             _ => {}
         }
+    }
+
+    /// Returns the clock.
+    fn signal(&mut self, signal: &Signal, value: Value) -> Value {
+        let block = &self.job.blocks[self.block.index()];
+        let constants =
+            [block.costs[self.index].into(), std::ptr::from_ref(signal) as u64, block.instructions[self.index].address];
+        let [ticks, signal, address] = constants.map(|constant| self.constant(constant));
+        let inputs = [self.core, self.frame, self.clock(), ticks, signal, value, address];
+        self.call(helpers::signal as *const () as usize, &inputs)
     }
 
     /// The host address for the next access of the block.
