@@ -204,6 +204,7 @@ impl Analysis<'_> {
                 let earlier = self.function.block(at.block).instructions[..at.index].iter().rev();
                 let previous = earlier
                     .map(|one| one.class)
+                    .filter(|&class| class != Class::Predicate)
                     .find(|&class| class.is_vector() || matches!(class, Class::SmeState | Class::ZaToggle));
                 previous.filter(|class| !class.is_vector()).map(|_| Category::ZaOnOff)?
             }

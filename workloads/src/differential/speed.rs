@@ -1,15 +1,16 @@
-//! Times every form of vector and floating-point instruction on ordinary values, under QEMU and in compiled code.
+//! Times every form of vector and floating-point instruction on ordinary values, under QEMU and under sim.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::fs::DirEntry;
 use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::Instant;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
 use isa::float::Format;
-use isa::{Flow, Instruction, Mode, Size, VectorSet};
+use isa::{Class, Flow, Instruction, Mode, Size, VectorSet};
 
 use super::generate::{accesses_memory, aim_at_memory, is_testable};
 use super::trial::*;
@@ -19,7 +20,7 @@ use crate::{forms, prebuilt};
 /// As in `guests/trials.c`.
 const COPIES: u32 = 64;
 const REPEATS: u32 = 40;
-const ROUNDS: usize = 3;
+
 /// What the timing of one instruction can resolve, in nanoseconds.
 const RESOLUTION: f64 = 4.0;
 
@@ -40,17 +41,37 @@ impl Server {
         Ok(Server(command.arg("time").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?))
     }
 
-    /// The nanoseconds that a trial takes for each copy of its instruction, unless it raises a signal.
-    fn round(&mut self, trial: &Trial) -> Result<Option<f64>> {
+    /// Says whether the trial ran without a signal.
+    fn run(&mut self, trial: &Trial) -> Result<bool> {
         let (input, output) = self.0.stdin.as_mut().zip(self.0.stdout.as_mut()).context("no pipes")?;
-        let (request, mut signal, start) = (trial.to_bytes(), [0], Instant::now());
-        input.write_all(&request)?;
+        let mut signal = [0];
+        input.write_all(&trial.to_bytes())?;
         output.read_exact(&mut signal)?;
-        Ok((signal == [0]).then(|| start.elapsed().as_nanos() as f64 / f64::from(COPIES * REPEATS)))
+        Ok(signal == [0])
     }
 
-    fn fastest(&mut self, trial: &Trial, rounds: usize) -> Result<f64> {
-        (0..rounds).try_fold(f64::INFINITY, |best, _| Ok(best.min(self.round(trial)?.unwrap_or(best))))
+    /// CPU time does not depend on what else the machine runs, but is up to date only once the process waits.
+    fn cpu_time(&self) -> Result<Duration> {
+        std::thread::sleep(Duration::from_micros(50));
+        let nanoseconds = |thread: std::io::Result<DirEntry>| -> Result<u64> {
+            let figures = std::fs::read_to_string(thread?.path().join("schedstat"))?;
+            Ok(figures.split(' ').next().unwrap_or_default().parse()?)
+        };
+        Ok(Duration::from_nanos(
+            std::fs::read_dir(format!("/proc/{}/task", self.0.id()))?.map(nanoseconds).sum::<Result<_>>()?,
+        ))
+    }
+
+    /// The median of the nanoseconds that a trial takes for each copy of its instruction.
+    fn time(&mut self, trial: &Trial, rounds: usize) -> Result<f64> {
+        let (mut times, mut last) = (Vec::new(), self.cpu_time()?);
+        for _ in 0..rounds {
+            self.run(trial)?;
+            let now = self.cpu_time()?;
+            times.push(now - std::mem::replace(&mut last, now));
+        }
+        times.sort();
+        Ok(times[rounds / 2].as_nanos() as f64 / f64::from(COPIES * REPEATS))
     }
 }
 
@@ -126,42 +147,44 @@ fn legal_modes(target: Target, word: u32) -> Vec<(Mode, Instruction)> {
     };
     let lifted = modes.into_iter().map(|mode| (mode, target.isa().lift_word(0, word, mode)));
     let mut legal: Vec<_> = lifted.filter(|(_, lifted)| lifted.flow == Flow::Next).collect();
-    legal.truncate(if legal.first().is_some_and(|(_, lifted)| lifted.class.is_vector()) { most } else { 1 });
+    legal.truncate(
+        if legal.first().is_some_and(|(_, lifted)| lifted.class.is_vector() && lifted.class != Class::VectorConfig) {
+            most
+        } else {
+            1
+        },
+    );
     legal
 }
 
-struct Stopwatch {
-    target: Target,
-    servers: [Server; 2],
-    /// What a trial takes with no instruction, by the size of its state.
-    empty: BTreeMap<[u32; 3], [f64; 2]>,
-}
+/// A server, and what a trial takes there with no instruction, by the size of its state.
+struct Stopwatch(Server, BTreeMap<[u32; 3], f64>);
 
 impl Stopwatch {
-    /// Under QEMU and under sim, in nanoseconds. `None` if the trial raises a signal.
-    fn time(&mut self, trial: &Trial, rounds: usize) -> Result<Option<[f64; 2]>> {
-        let [qemu, sim] = &mut self.servers;
-        if !self.empty.contains_key(&trial.header.part_bytes) {
-            let word = if self.target.arch == Arch::A64 { 0xd503_201f } else { 0x13 };
-            let nop = Trial { header: Header { word, ..trial.header }, data: trial.data.clone() };
-            self.empty.insert(trial.header.part_bytes, [qemu.fastest(&nop, 300)?, sim.fastest(&nop, 300)?]);
+    /// In nanoseconds. `None` if the trial raises a signal.
+    fn time(&mut self, arch: Arch, trial: &Trial, rounds: usize) -> Result<Option<f64>> {
+        let Stopwatch(server, empty) = self;
+        let variant =
+            |word, repeats| Trial { header: Header { word, repeats, ..trial.header }, data: trial.data.clone() };
+        if let Entry::Vacant(entry) = empty.entry(trial.header.part_bytes) {
+            entry.insert(server.time(&variant(if arch == Arch::A64 { 0xd503_201f } else { 0x13 }, REPEATS), 99)?);
         }
-        // The first round translates the code.
-        if sim.round(trial)?.is_none() || qemu.round(trial)?.is_none() {
+        // This also has the code translated.
+        if !server.run(&variant(trial.header.word, 1))? {
             return Ok(None);
         }
-        let empty = self.empty[&trial.header.part_bytes];
-        Ok(Some([qemu.fastest(trial, rounds)? - empty[0], sim.fastest(trial, rounds)? - empty[1]]))
+        Ok(Some(server.time(trial, rounds)? - empty[&trial.header.part_bytes]))
     }
 }
 
 pub fn run(sim: &Path, arch: Arch, controls: Controls, only: &str) -> Result<()> {
     let (target, guest, random) = (Target::usual(arch), prebuilt::path("trials", arch), &mut Rng::with_seed(0));
-    let servers = [
-        Server::start(&mut target.qemu(&guest))?,
-        Server::start(target.sim(sim, &guest).args(["--engine", "compile"]))?,
+    let start = |command: &mut Command| Server::start(command).map(|server| Stopwatch(server, BTreeMap::new()));
+    let (isa, mut qemu) = (target.isa(), start(&mut target.qemu(&guest))?);
+    let [mut interpreter, mut compiler] = [
+        start(target.sim(sim, &guest).args(["--engine", "interpret"]))?,
+        start(target.sim(sim, &guest).args(["--engine", "compile"]))?,
     ];
-    let (isa, mut stopwatch) = (target.isa(), Stopwatch { target, servers, empty: BTreeMap::new() });
     let is_slower = |&[qemu, sim]: &[f64; 2]| sim > qemu + RESOLUTION;
     let mut timings = Vec::new();
     for (form, words) in forms::find(arch).into_iter().filter(|(form, _)| form.starts_with(only)) {
@@ -173,9 +196,14 @@ pub fn run(sim: &Path, arch: Arch, controls: Controls, only: &str) -> Result<()>
                 continue;
             }
             let trial = ordinary_trial(target, &lifted, mode, controls, random);
-            let mut times = stopwatch.time(&trial, ROUNDS)?;
+            let mut time = |sim: &mut Stopwatch, rounds| -> Result<Option<[f64; 2]>> {
+                let Some(theirs) = qemu.time(arch, &trial, rounds)? else { return Ok(None) };
+                Ok(sim.time(arch, &trial, rounds)?.map(|ours| [theirs, ours]))
+            };
+            // Compiling takes far longer than timing, and is needless for what wins even when interpreted.
+            let mut times = time(&mut interpreter, 1)?;
             if times.as_ref().is_some_and(is_slower) {
-                times = stopwatch.time(&trial, 4 * ROUNDS)?;
+                times = time(&mut compiler, 5)?;
             }
             let sew = if arch == Arch::Rv { format!(" (e{})", 8 << (mode.0 >> 3 & 3)) } else { String::new() };
             timings.extend(times.map(|times| (times, isa.disassemble(0, lifted.word) + &sew)));
@@ -185,7 +213,7 @@ pub fn run(sim: &Path, arch: Arch, controls: Controls, only: &str) -> Result<()>
     timings.sort_by(|a, b| ratio(&a.0).total_cmp(&ratio(&b.0)));
     let slower: Vec<_> = timings.iter().filter(|(times, _)| is_slower(times)).collect();
     slower.iter().for_each(|([qemu, sim], text)| println!("{sim:7.0} ns, QEMU {qemu:7.0}: {text}"));
-    let median = timings.get(timings.len() / 2).map_or(0.0, |(times, _)| ratio(times));
-    println!("{arch}: {} timed, {} slower than QEMU, median ratio {median:.1}", timings.len(), slower.len());
+
+    println!("{arch}: {} timed, {} slower than QEMU", timings.len(), slower.len());
     Ok(())
 }
