@@ -1,14 +1,20 @@
 //! Whole programs: sim must behave as QEMU does, give one report in every tier, and count what the source says.
 //!
 //! `// expect: caller->callee calls=3 mode_switches=6` holds for the sum of the call sites between two functions.
+//! Where QEMU cannot be the judge, `// prints: ` lines and `// status: ` say what the source must do. `// options: `
+//! are for sim, and `// flags-a64: ` and `// flags-rv: ` for one architecture's compilers.
+
+mod busybox;
+mod project;
 
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use reports::Report;
 
-use crate::tools::{Source, Target, behaviour, output_of};
+use crate::tools::{Arch, Source, Target, behaviour, output_of};
 
 /// Holds a report against one expectation.
 pub fn check(report: &Report, expectation: &str) -> Result<()> {
@@ -35,18 +41,29 @@ pub fn check(report: &Report, expectation: &str) -> Result<()> {
 fn check_program(sim: &Path, source: &Source) -> Result<()> {
     let (scratch, target) = (tempfile::tempdir()?, Target::usual(source.arch()));
     let (elf, json) = (scratch.path().join("program"), scratch.path().join("report.json"));
-    source.compile(&elf, &[])?;
-    let expected = behaviour(&output_of(target.qemu(&elf).current_dir(&scratch), &[])?);
+    let words = |name: &str| source.directives(name).flat_map(str::split_whitespace).collect::<Vec<_>>();
+    source.compile(&elf, &words(&format!("flags-{}", source.arch())))?;
+    let printed: String = source.directives("prints").flat_map(|line| [line, "\n"]).collect();
+    let expected = if printed.is_empty() {
+        behaviour(&output_of(target.qemu(&elf).current_dir(&scratch), &[])?)
+    } else {
+        (printed, Some(words("status").first().map_or(Ok(0), |status| status.parse())?))
+    };
     let mut reports = Vec::new();
     for engine in ["adaptive", "interpret", "compile"] {
         let output = output_of(
-            target.sim(sim, &elf).current_dir(&scratch).args(["--engine", engine, "--json"]).arg(&json),
+            target
+                .sim(sim, &elf)
+                .current_dir(&scratch)
+                .args(words("options"))
+                .args(["--engine", engine, "--json"])
+                .arg(&json),
             &[],
         )?;
         let found = behaviour(&output);
         ensure!(
             found == expected,
-            "--engine {engine} gives {found:?}, QEMU {expected:?}\n{}",
+            "--engine {engine} gives {found:?}, not {expected:?}\n{}",
             String::from_utf8_lossy(&output.stderr)
         );
         reports.push(std::fs::read(&json)?);
@@ -56,18 +73,30 @@ fn check_program(sim: &Path, source: &Source) -> Result<()> {
     source.directives("expect").try_for_each(|expectation| check(&report, expectation))
 }
 
+fn succeed(command: &mut Command) -> Result<()> {
+    let output = output_of(command, &[])?;
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    ensure!(output.status.success(), "{} failed:\n{stdout}{stderr}", command.get_program().display());
+    Ok(())
+}
+
+type Check<'a> = Box<dyn Fn() -> Result<()> + Sync + 'a>;
+
 pub fn run(sim: &Path) -> Result<()> {
-    let sources = Source::all_in("programs")?;
-    let outcomes: Vec<_> = sources.par_iter().map(|source| check_program(sim, source)).collect();
-    for (source, outcome) in sources.iter().zip(&outcomes) {
-        println!(
-            "{}: {}",
-            source.name(),
-            outcome.as_ref().map_or_else(|error| format!("FAILED: {error:#}"), |()| "ok".into())
-        );
+    let mut checks: Vec<(String, Check)> = Vec::new();
+    for source in Source::all_in("programs")? {
+        checks.push((source.name(), Box::new(move || check_program(sim, &source))));
+    }
+    for arch in [Arch::A64, Arch::Rv] {
+        checks.push((format!("busybox.{arch}"), Box::new(move || busybox::check(sim, arch))));
+        checks.push((format!("cmake.{arch}"), Box::new(move || project::check(sim, arch))));
+    }
+    let outcomes: Vec<_> = checks.par_iter().map(|(_, check)| check()).collect();
+    for ((name, _), outcome) in checks.iter().zip(&outcomes) {
+        println!("{name}: {}", outcome.as_ref().map_or_else(|error| format!("FAILED: {error:#}"), |()| "ok".into()));
     }
     let failed = outcomes.iter().filter(|outcome| outcome.is_err()).count();
-    println!("{} passed, {failed} failed", sources.len() - failed);
-    ensure!(failed == 0, "sim and QEMU disagree");
+    println!("{} passed, {failed} failed", checks.len() - failed);
+    ensure!(failed == 0, "some programs do not run as they should");
     Ok(())
 }

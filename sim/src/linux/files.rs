@@ -185,6 +185,7 @@ impl Process {
     /// Gives a process that has not run yet other standard streams.
     pub fn redirect(&mut self, streams: &Streams) -> io::Result<()> {
         (self.files.table, self.files.watcher) = (standard_files(streams)?, streams.watcher.clone());
+        self.printed.copier = streams.copier.clone();
         Ok(())
     }
 }

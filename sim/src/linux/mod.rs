@@ -10,6 +10,8 @@ mod folders;
 mod io;
 mod load;
 mod paths;
+#[cfg(test)]
+mod random_calls;
 mod signal_frames;
 mod signals;
 mod streams;

@@ -40,6 +40,11 @@ fn is_system_path(path: &Path) -> bool {
     path.starts_with("/proc") || path.starts_with("/sys")
 }
 
+/// Links and `..` can lead there too.
+fn leads_into_system(path: &Path) -> bool {
+    path.canonicalize().is_ok_and(|real| is_system_path(&real))
+}
+
 /// The descriptor that a path such as `/dev/stdout` or `/proc/self/fd/3` stands for.
 fn named_descriptor(path: &Path) -> Option<u64> {
     let text = path.to_str()?;
@@ -98,11 +103,19 @@ impl Process {
         let path = self.guest_path(address)?;
         require(!path.as_os_str().is_empty(), ENOENT)?;
         let is_plain = path.is_absolute() || folder as i32 == CURRENT_FOLDER as i32;
-        Ok(if is_plain { &self.files.current_folder } else { &self.files.get(folder)?.path }.join(path))
+        let base = if is_plain { &self.files.current_folder } else { &self.files.get(folder)?.path };
+        // A pipe or an inherited descriptor has no path.
+        require(base.is_absolute(), ENOTDIR).map(|()| base.join(path))
     }
 
-    /// Where a guest's path leads on the host. An absolute one is looked for in the sysroot first.
+    /// Where a guest's path leads on the host, for a call that follows a link at its end.
     pub(super) fn host_path(&mut self, folder: u64, address: u64) -> Result<PathBuf, Errno> {
+        let path = self.host_entry(folder, address)?;
+        require(!leads_into_system(&path), ENOENT).map(|()| path)
+    }
+
+    /// The same for a call that acts on the link itself. An absolute path is looked for in the sysroot first.
+    fn host_entry(&mut self, folder: u64, address: u64) -> Result<PathBuf, Errno> {
         let path = self.absolute(folder, address)?;
         if path == Path::new("/proc/self/exe") {
             return Ok(self.files.executable.clone());
@@ -116,8 +129,7 @@ impl Process {
         let is_for_loader = path.as_os_str().as_bytes().starts_with(b"/etc/ld.so.");
         let is_better = |rooted: &PathBuf| is_for_loader || rooted.is_file() || rooted.is_dir() && !path.exists();
         let path = rooted.filter(is_better).unwrap_or(path);
-        // Links and `..` can lead there too.
-        require(!path.ancestors().any(|part| part.canonicalize().is_ok_and(|real| is_system_path(&real))), ENOENT)?;
+        require(!path.ancestors().skip(1).any(leads_into_system), ENOENT)?;
         Ok(path)
     }
 
@@ -164,7 +176,7 @@ impl Process {
         });
         let data = match path {
             None => self.files.get(folder)?.status()?,
-            Some(path) if flags & NO_FOLLOW != 0 => stat(&self.host_path(folder, path)?.symlink_metadata()?),
+            Some(path) if flags & NO_FOLLOW != 0 => stat(&self.host_entry(folder, path)?.symlink_metadata()?),
             Some(path) => stat(&self.host_path(folder, path)?.metadata()?),
         };
         Ok(self.cpu().memory.write(result, data).map(|()| 0)?)
@@ -177,7 +189,7 @@ impl Process {
 
     pub(super) fn readlinkat(&mut self, folder: u64, path: u64, buffer: u64, length: u64) -> Answer {
         let (is_executable, path) =
-            (self.absolute(folder, path)? == Path::new("/proc/self/exe"), self.host_path(folder, path)?);
+            (self.absolute(folder, path)? == Path::new("/proc/self/exe"), self.host_entry(folder, path)?);
         let target = if is_executable { path } else { path.read_link()? };
         let bytes = &target.as_os_str().as_bytes()[..target.as_os_str().len().min(length as usize)];
         Ok(self.cpu().memory.write_bytes(buffer, bytes).map(|()| bytes.len() as u64)?)
@@ -189,7 +201,7 @@ impl Process {
 
     pub(super) fn unlinkat(&mut self, folder: u64, path: u64, flags: u64) -> Answer {
         const REMOVE_FOLDER: u64 = 0x200;
-        let path = self.host_path(folder, path)?;
+        let path = self.host_entry(folder, path)?;
         Ok(if flags & REMOVE_FOLDER != 0 { fs::remove_dir(path) } else { fs::remove_file(path) }.map(|()| 0)?)
     }
 
@@ -224,6 +236,6 @@ impl Process {
 
     pub(super) fn renameat(&mut self, [old_folder, old, new_folder, new]: [u64; 4], flags: u64) -> Answer {
         require(flags == 0, EINVAL)?;
-        Ok(fs::rename(self.host_path(old_folder, old)?, self.host_path(new_folder, new)?).map(|()| 0)?)
+        Ok(fs::rename(self.host_entry(old_folder, old)?, self.host_entry(new_folder, new)?).map(|()| 0)?)
     }
 }

@@ -15,6 +15,7 @@ pub struct Streams {
     /// Takes standard output and standard error.
     pub(super) output: Option<Arc<File>>,
     pub(super) watcher: Option<Watcher>,
+    pub(super) copier: Option<Watcher>,
 }
 
 pub type Watcher = Arc<dyn Fn(&[u8]) + Send + Sync>;
@@ -38,7 +39,7 @@ impl Streams {
     /// input, and what it prints is dropped. Its report still has the digest.
     pub fn side_by_side() -> io::Result<Streams> {
         let output = File::options().write(true).open("/dev/null")?;
-        Ok(Streams { input: Input::Shared(Arc::default()), output: Some(Arc::new(output)), watcher: None })
+        Ok(Streams { input: Input::Shared(Arc::default()), output: Some(Arc::new(output)), ..Streams::default() })
     }
 
     /// Sends standard output and standard error to a file or a pipe.
@@ -50,6 +51,11 @@ impl Streams {
     /// that stream is a terminal or a pipe.
     pub fn watched_by(self, watcher: Watcher) -> Streams {
         Streams { watcher: Some(watcher), ..self }
+    }
+
+    /// `copier` sees all that has been written to standard output, wherever that leads.
+    pub fn copied_to(self, copier: Watcher) -> Streams {
+        Streams { copier: Some(copier), ..self }
     }
 
     /// For a caller that needs the keyboard itself.
@@ -103,12 +109,14 @@ impl SharedInput {
 pub struct Printed {
     bytes: u64,
     digest: Sha256,
+    pub(super) copier: Option<Watcher>,
 }
 
 impl Printed {
     pub(super) fn add(&mut self, bytes: &[u8]) {
         self.bytes += bytes.len() as u64;
         self.digest.update(bytes);
+        self.copier.iter().for_each(|copier| copier(bytes));
     }
 
     pub fn bytes(&self) -> u64 {

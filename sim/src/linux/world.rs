@@ -56,6 +56,7 @@ impl Process {
 
     pub(super) fn prctl(&mut self, option: u64, value: u64) -> Answer {
         let (is_arm, lengths) = (matches!(self.isa(), Isa::A64(_)), self.isa().lengths());
+        let own = self.engine.model.isa.lengths();
         match (option, is_arm) {
             // PR_SET_NAME and PR_GET_NAME
             (15, _) => {
@@ -70,9 +71,10 @@ impl Process {
             // PR_SET_DUMPABLE, PR_SET_TIMERSLACK, PR_SET_THP_DISABLE and PR_SET_VMA change nothing that a guest can see.
             (4 | 29 | 41 | 0x5356_4d41, _) => Ok(0),
             // PR_SVE_SET_VL and PR_SVE_GET_VL, then the same for SME.
-            (50, true) => self.choose_length(value, |vector| Lengths { vector, ..lengths }),
+            (50 | 51, _) if matches!(self.isa(), Isa::A64(a64) if !a64.has_sve()) => Err(EINVAL),
+            (50, true) => self.choose_length(value, own.vector, |vector| Lengths { vector, ..lengths }),
             (51, true) => Ok(lengths.vector as u64),
-            (63, true) => self.choose_length(value, |streaming| Lengths { streaming, ..lengths }),
+            (63, true) => self.choose_length(value, own.streaming, |streaming| Lengths { streaming, ..lengths }),
             (64, true) => Ok(lengths.streaming as u64),
             // PR_RISCV_V_SET_CONTROL and PR_RISCV_V_GET_CONTROL: vectors are on, and Linux never turns them off again.
             (69, false) => require(value & 3 != 1, EPERM).map(|()| 0),
@@ -81,8 +83,9 @@ impl Process {
         }
     }
 
-    /// Gives the calling thread the longest length that is not above the one that it asks for.
-    fn choose_length(&mut self, request: u64, lengths_with: impl FnOnce(usize) -> Lengths) -> Answer {
+    /// Gives the calling thread the longest length that is not above the one that it asks for. A generic CPU
+    /// has every length, and a model of a chip none above its `own`.
+    fn choose_length(&mut self, request: u64, own: usize, lengths_with: impl FnOnce(usize) -> Lengths) -> Answer {
         const INHERIT: u64 = 1 << 17;
         const ON_EXEC: u64 = 1 << 18;
         const LONGEST: u64 = 256;
@@ -90,7 +93,8 @@ impl Process {
             return Err(EINVAL);
         };
         require((16..=8192).contains(&wanted) && wanted.is_multiple_of(16), EINVAL)?;
-        let length = 1 << wanted.min(LONGEST).ilog2();
+        let longest = if a64.features == isa::a64::Features::ALL { LONGEST } else { own as u64 };
+        let length = 1 << wanted.min(longest).ilog2();
         if request & ON_EXEC == 0 {
             a64.choose_lengths(self.cpu(), lengths_with(length as usize));
             self.engine.resume_at(self.engine.address()).map_err(|_| ENOMEM)?;

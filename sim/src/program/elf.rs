@@ -73,8 +73,8 @@ pub struct Elf {
     pub program_headers: (u64, u64),
 }
 
-/// Why a file is not a 64-bit little-endian ELF executable for one of our machines, if it is not.
-fn identify(data: &[u8]) -> Result<Machine> {
+/// Why a file is not a 64-bit little-endian ELF file for one of our machines, if it is not.
+pub(super) fn identify(data: &[u8]) -> Result<Machine> {
     match FileKind::parse(data) {
         Ok(FileKind::Elf64 | FileKind::Elf32) => {}
         Ok(FileKind::MachO32 | FileKind::MachO64 | FileKind::MachOFat32 | FileKind::MachOFat64) => {
@@ -92,7 +92,6 @@ fn identify(data: &[u8]) -> Result<Machine> {
     let Some(&[class, order, .., kind, _, low, high]) = data.get(4..20) else { bail!("it is a truncated ELF file") };
     ensure!(order == 1, "it is a big-endian ELF file; sim runs little-endian ones");
     ensure!(class == 2, "it is a 32-bit ELF file; sim runs 64-bit AArch64 and RISC-V programs");
-    ensure!(kind != 1, "it is an object file; link it into an executable");
     ensure!(kind != 4, "it is a core dump, not a program");
     match u16::from_le_bytes([low, high]) {
         183 => Ok(Machine::Aarch64),
@@ -102,8 +101,12 @@ fn identify(data: &[u8]) -> Result<Machine> {
     }
 }
 
+pub(super) fn damaged(error: object::Error) -> anyhow::Error {
+    anyhow!("it is a truncated or damaged ELF file ({error})")
+}
+
 #[expect(unsafe_code, reason = "debug information is large and mostly unread, so files are mapped")]
-pub fn map(path: &Path) -> Result<memmap2::Mmap> {
+pub fn map_file(path: &Path) -> Result<memmap2::Mmap> {
     // Opening a named pipe would wait for its writer.
     let metadata = path.metadata()?;
     ensure!(metadata.is_file(), "it is not a regular file");
@@ -114,13 +117,13 @@ pub fn map(path: &Path) -> Result<memmap2::Mmap> {
 
 impl Elf {
     pub fn open(path: &Path) -> Result<Elf> {
-        map(path).and_then(|data| Elf::parse(path, data)).with_context(|| format!("cannot run {}", path.display()))
+        map_file(path).and_then(|data| Elf::parse(path, data)).with_context(|| format!("cannot run {}", path.display()))
     }
 
-    fn parse(path: &Path, data: memmap2::Mmap) -> Result<Elf> {
+    pub fn parse(path: &Path, data: memmap2::Mmap) -> Result<Elf> {
         let machine = identify(&data)?;
-        let damaged = |error: object::Error| anyhow!("it is a truncated or damaged ELF file ({error})");
         let header = elf::FileHeader64::<LE>::parse(&*data).map_err(damaged)?;
+        ensure!(header.e_type(LE) != elf::ET_REL, "it is an object file; link it into an executable");
         let headers = header.program_headers(LE, &*data).map_err(damaged)?;
         ensure!(headers.len() <= MOST_PROGRAM_HEADERS, "it has more than {MOST_PROGRAM_HEADERS} program headers");
         let (mut segments, mut interpreter, mut headers_address) = (Vec::new(), None, 0);

@@ -5,10 +5,10 @@ use std::ops::Range;
 use addr2line::gimli::{self, UnwindSection};
 use object::elf::SHF_EXECINSTR;
 use object::read::elf::{ElfFile64, SectionHeader};
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
-use rustc_hash::FxHashSet;
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionIndex, SymbolKind};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-type File<'a> = ElfFile64<'a, LittleEndian>;
+pub type File<'a> = ElfFile64<'a, LittleEndian>;
 
 struct Symbol {
     address: u64,
@@ -23,25 +23,26 @@ struct Symbol {
 pub struct Symbols {
     /// By address.
     symbols: Vec<Symbol>,
-    /// From the symbols, and where the file is stripped from the unwind tables too.
-    starts: FxHashSet<u64>,
+    /// From the symbols, and where the file is stripped from the unwind tables too. A size that is not known is 0.
+    starts: FxHashMap<u64, u64>,
     plts: Vec<Range<u64>>,
     pub imports: FxHashSet<Box<str>>,
 }
 
 impl Symbols {
-    pub fn read(file: &File) -> Symbols {
+    /// `base` is what to add to the symbols of each section, which in an object file have only offsets.
+    pub fn read(file: &File, base: fn(SectionIndex) -> u64) -> Symbols {
         let plts = file.sections().filter(|section| matches!(section.name(), Ok(".plt" | ".iplt" | ".plt.got")));
         let plts = plts.map(|section| section.address()..section.address().saturating_add(section.size())).collect();
         let is_stripped = file.symbols().next().is_none();
         let starts = is_stripped.then(|| unwind_starts(file)).flatten().unwrap_or_default();
         let mut table = Symbols { plts, starts, ..Symbols::default() };
-        table.add(file);
+        table.add(file, base);
         table
     }
 
     /// Adds the symbols of the file itself, or of its separate debug file.
-    pub fn add(&mut self, file: &File) {
+    pub fn add(&mut self, file: &File, base: fn(SectionIndex) -> u64) {
         let is_code = |symbol: &object::read::elf::ElfSymbol64<LittleEndian>| {
             symbol.section_index().and_then(|index| file.section_by_index(index).ok()).is_some_and(|section| {
                 section.elf_section_header().sh_flags(LittleEndian) & SHF_EXECINSTR == SHF_EXECINSTR
@@ -56,9 +57,12 @@ impl Symbols {
             if symbol.is_undefined() {
                 self.imports.insert(name.into());
             } else if is_code(&symbol) && !name.starts_with('$') && !name.starts_with(".L") {
-                let (address, size, is_exported) = (symbol.address(), symbol.size(), !symbol.is_local());
+                let address = symbol.address().wrapping_add(symbol.section_index().map_or(0, base));
+                let (size, is_exported) = (symbol.size(), !symbol.is_local());
                 let starts_function = (is_exported || symbol.kind() == SymbolKind::Text) && !name.contains(".cold");
-                self.starts.extend(starts_function.then_some(address));
+                if starts_function {
+                    self.starts.entry(address).and_modify(|known| *known = size.max(*known)).or_insert(size);
+                }
                 self.symbols.push(Symbol { address, size, name: name.into(), is_exported, starts_function });
             }
         }
@@ -71,7 +75,12 @@ impl Symbols {
     }
 
     pub fn starts_function(&self, address: u64) -> bool {
-        self.starts.contains(&address)
+        self.starts.contains_key(&address)
+    }
+
+    /// The start and the size of each, in no order.
+    pub fn functions(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.starts.iter().map(|(&start, &size)| (start, size))
     }
 
     pub fn is_exported(&self, address: u64) -> bool {
@@ -91,7 +100,7 @@ impl Symbols {
     }
 
     /// The name of the function that starts at `address`, or else of the one that holds it and the offset into it.
-    pub fn name(&self, address: u64, is_imported: impl Fn(&str) -> bool) -> Option<(&str, u64)> {
+    pub fn label(&self, address: u64, is_imported: impl Fn(&str) -> bool) -> Option<String> {
         let before = &self.symbols[..self.symbols.partition_point(|symbol| symbol.address <= address)];
         let holds = |symbol: &&Symbol| symbol.address == address || address - symbol.address < symbol.size;
         let start = before.iter().rev().take(64).find(holds)?.address;
@@ -99,18 +108,21 @@ impl Symbols {
             let underscores = symbol.name.len() - symbol.name.trim_start_matches('_').len();
             (!is_imported(&symbol.name), !symbol.starts_function, underscores, symbol.name.len(), symbol.name.clone())
         };
-        Some((&self.at(start).min_by_key(preference)?.name, address - start))
+        let name = demangle(&self.at(start).min_by_key(preference)?.name);
+        Some(if address == start { name } else { format!("{name}+{:#x}", address - start) })
     }
 }
 
-fn unwind_starts(file: &File) -> Option<FxHashSet<u64>> {
+fn unwind_starts(file: &File) -> Option<FxHashMap<u64, u64>> {
     let section = file.section_by_name(".eh_frame")?;
     let frames = gimli::EhFrame::new(section.data().ok()?, gimli::LittleEndian);
     let bases = gimli::BaseAddresses::default().set_eh_frame(section.address());
-    let (mut entries, mut starts) = (frames.entries(&bases), FxHashSet::default());
+    let (mut entries, mut starts) = (frames.entries(&bases), FxHashMap::default());
     while let Ok(Some(entry)) = entries.next() {
         if let gimli::CieOrFde::Fde(partial) = entry {
-            starts.extend(partial.parse(gimli::EhFrame::cie_from_offset).map(|frame| frame.initial_address()));
+            starts.extend(
+                partial.parse(gimli::EhFrame::cie_from_offset).map(|frame| (frame.initial_address(), frame.len())),
+            );
         }
     }
     Some(starts)

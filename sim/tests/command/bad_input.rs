@@ -42,6 +42,9 @@ fn a_file_that_is_no_program_is_named_for_what_it_is() {
     cases.iter().for_each(|(bytes, reason)| assert_refused(&run_bytes(bytes, &[]), reason));
     assert_refused(&Run::of(Path::new("no such file"), &[]), "No such file");
     assert_refused(&Run::of(Path::new("."), &[]), "not a regular file");
+    let sparse = tempfile::NamedTempFile::new().unwrap();
+    sparse.as_file().set_len(17 << 30).unwrap();
+    assert_refused(&Run::of(sparse.path(), &[]), "limit of 16 GiB");
 }
 
 #[test]

@@ -83,3 +83,36 @@ fn an_interrupt_ends_the_run_with_a_report() {
     let report: Report = serde_json::from_slice(&std::fs::read(json).unwrap()).unwrap();
     assert_eq!(report.run.stop.unwrap().kind, StopKind::Interrupted);
 }
+
+#[test]
+fn a_wait_that_nothing_can_end_is_a_deadlock() {
+    for mishap in ["deadlock", "own-pipe"] {
+        let run = Run::guest("mishaps", Arch::Rv, &[mishap]);
+        assert_eq!((run.status, run.report().run.stop.unwrap().kind), (125, StopKind::Deadlock));
+    }
+}
+
+#[test]
+fn each_limit_is_named_when_it_is_reached() {
+    let cases = [
+        ("huge-mapping", 7, "-12\n", "64 GiB"),
+        ("threads", 7, "1023\n", "1024 threads"),
+        ("deep-calls", 125, "", "nested more than 1048576 deep"),
+    ];
+    for (mishap, status, stdout, limit) in cases {
+        let run = Run::guest("mishaps", Arch::A64, &[mishap]);
+        assert_eq!((run.status, run.stdout.as_str()), (status, stdout), "{}", run.stderr);
+        assert!(run.stderr.contains(limit), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn a_report_holds_no_environment_values() {
+    let mut command = Command::new(SIM);
+    command
+        .env("TOKEN", "very-private")
+        .args(["run", "--json", "/dev/stdout"])
+        .arg(prebuilt::path("mishaps", Arch::Rv));
+    let json = String::from_utf8(command.arg("address").output().unwrap().stdout).unwrap();
+    assert!(json.contains("bad_address") && !json.contains("very-private"));
+}

@@ -1,10 +1,11 @@
 //! The two words through which a program talks to Spike, and the stores that post a message there.
 
-use isa::{Instruction, Isa, Mode, Op, Reg, Size};
+use isa::{Class, Isa, Mode, Reg};
 use object::{Object, ObjectSymbol};
 use rustc_hash::FxHashSet;
 
-use super::Elf;
+use crate::program::Elf;
+use crate::program::constants::Constants;
 
 const GLOBAL_POINTER: Reg = Reg(3);
 
@@ -19,12 +20,14 @@ impl Mailbox {
     pub fn find(elf: &Elf, isa: &Isa) -> Option<Mailbox> {
         let file = elf.sections().filter(|_| matches!(isa, Isa::Riscv(_)))?;
         let address = |name| file.symbol_by_name(name).map(|symbol| symbol.address());
-        let (to_host, mut known) = (address("tohost")?, Constants { elf, registers: [None; Reg::COUNT] });
+        let (to_host, mut known) = (address("tohost")?, Constants::new(|address| elf.initial_word(address)));
         known.registers[GLOBAL_POINTER.index()] = address("__global_pointer$");
         let mut stores = FxHashSet::default();
         for (address, word) in elf.code().into_iter().flat_map(|(start, bytes)| elf.machine.words(start, bytes)) {
+            let instruction = isa.lift_word(address, word, Mode::default());
             // A message is whole once its upper half is written.
-            if known.end_of_store(&isa.lift_word(address, word, Mode::default())) == Some(to_host.wrapping_add(8)) {
+            let ends_there = known.step(&instruction).is_some_and(|bytes| bytes.end == to_host.wrapping_add(8));
+            if ends_there && instruction.class == Class::Store {
                 stores.insert(address);
             }
         }
@@ -33,35 +36,5 @@ impl Mailbox {
 
     pub fn is_written_at(&self, address: u64) -> bool {
         self.stores.contains(&address)
-    }
-}
-
-/// Follows addresses through code in the order that it lies in. A wrong guess costs only a needless look.
-struct Constants<'a> {
-    elf: &'a Elf,
-    registers: [Option<u64>; Reg::COUNT],
-}
-
-impl Constants<'_> {
-    fn end_of_store(&mut self, instruction: &Instruction) -> Option<u64> {
-        let (mut values, mut end) = (Vec::<Option<u64>>::new(), None);
-        for op in &instruction.ops {
-            let get = |value: isa::Value| values[value.index()];
-            let value = match *op {
-                Op::Const(constant) => Some(constant),
-                Op::Get(reg) => self.registers[reg.index()],
-                Op::Unary(op, value) => get(value).map(|value| op.apply(value)),
-                Op::Binary(op, left, right) => get(left).zip(get(right)).map(|(left, right)| op.apply(left, right)),
-                Op::Load(Size::D, address) => get(address).and_then(|address| self.elf.initial_word(address)),
-                Op::Set(reg, value) => std::mem::replace(&mut self.registers[reg.index()], get(value)),
-                Op::Store { size, address, .. } => {
-                    end = get(address).map(|address| address.wrapping_add(size.bytes() as u64));
-                    None
-                }
-                _ => None,
-            };
-            values.push(value);
-        }
-        end
     }
 }

@@ -1,0 +1,55 @@
+// compilers: a64-clang rv-clang
+// options: --cores 3
+// prints: 3 cores, 3 processors
+// prints: /sys/devices/system/cpu/online: 0-2
+// prints: /sys/devices/system/cpu/cpu2/topology/core_id: 2
+// prints: /sys/devices/system/cpu/cpu3/topology/core_id: absent
+// prints: /proc/self/mem: absent
+// prints: /proc/self/environ: absent
+// prints: /dev/fd/../mem: absent
+// prints: link: absent
+// prints: a minute's sleep takes 60 s, from 1735689600
+// prints: fork, exec and socket: -1 -1 -1
+// The guest sees the simulated machine, and nothing of the host or of sim.
+#define _GNU_SOURCE
+#include "common.h"
+#include <string.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+static void show(const char *path) {
+  char line[100] = "absent\n";
+  FILE *file = fopen(path, "r");
+  if (file && !fgets(line, sizeof line, file)) strcpy(line, "empty\n");
+  printf("%s: %s", path, line);
+}
+
+int main(void) {
+  char line[2000];
+  int processors = 0;
+  for (FILE *file = fopen("/proc/cpuinfo", "r"); fgets(line, sizeof line, file);) processors += !strncmp(line, "processor", 9);
+  printf("%ld cores, %d processors\n", sysconf(_SC_NPROCESSORS_ONLN), processors);
+  show("/sys/devices/system/cpu/online");
+  show("/sys/devices/system/cpu/cpu2/topology/core_id");
+  show("/sys/devices/system/cpu/cpu3/topology/core_id");
+  show("/proc/self/mem");
+  show("/proc/self/environ");
+  show("/dev/fd/../mem");
+  if (symlink("/proc/self/mem", "link")) return 1;
+  show("link");
+  unlink("link");
+
+  long start = time(0);
+  sleep(60);
+  printf("a minute's sleep takes %ld s, from %ld\n", time(0) - start, start);
+  // The reports of all tiers are compared, so the number of these turns must be the same in every run.
+  unsigned short turns;
+  if (getrandom(&turns, sizeof turns, 0) != sizeof turns) return 2;
+  TIMES(turns) sink++;
+
+  printf("fork, exec and socket: %d", fork());
+  printf(" %d", execl("absent", "absent", (char *)0));
+  printf(" %d\n", socket(AF_UNIX, SOCK_STREAM, 0));
+}
