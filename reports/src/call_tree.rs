@@ -72,6 +72,10 @@ impl Weight {
         }
     }
 
+    pub fn other(self) -> Weight {
+        if self == Weight::Cycles { Weight::Overhead } else { Weight::Cycles }
+    }
+
     pub fn of(self, context: &Context) -> u64 {
         match self {
             Weight::Cycles => context.cycles,
