@@ -83,8 +83,8 @@ impl Process {
         }
     }
 
-    /// Gives the calling thread the longest length that is not above the one that it asks for. A generic CPU
-    /// has every length, and a model of a chip none above its `own`.
+    /// Gives the calling thread the longest length that is not above the one that it asks for. The generic CPU
+    /// has every length, and any other none above its `own`.
     fn choose_length(&mut self, request: u64, own: usize, lengths_with: impl FnOnce(usize) -> Lengths) -> Answer {
         const INHERIT: u64 = 1 << 17;
         const ON_EXEC: u64 = 1 << 18;
@@ -93,7 +93,7 @@ impl Process {
             return Err(EINVAL);
         };
         require((16..=8192).contains(&wanted) && wanted.is_multiple_of(16), EINVAL)?;
-        let longest = if a64.features == isa::a64::Features::ALL { LONGEST } else { own as u64 };
+        let longest = if self.engine.model.name == crate::BUILT_IN_CPUS[0].0 { LONGEST } else { own as u64 };
         let length = 1 << wanted.min(longest).ilog2();
         if request & ON_EXEC == 0 {
             a64.choose_lengths(self.cpu(), lengths_with(length as usize));
