@@ -27,7 +27,7 @@ impl Stretch<'_> {
 
 impl Block {
     /// The positions of the instructions that can overlap with others.
-    fn scheduled(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn scheduled(&self) -> impl Iterator<Item = usize> {
         let modes = [self.location.mode].into_iter().chain(self.instructions.iter().map(|one| one.next_mode));
         let stands_alone = |instruction: &Instruction, mode| match instruction.class {
             Class::System | Class::Call | Class::Return | Class::ZaToggle | Class::StreamingWrite | Class::SmeState => {

@@ -131,6 +131,10 @@ impl Function {
 }
 
 impl Recorder {
+    pub(crate) fn waits(&self) -> Waits {
+        self.unit.waits
+    }
+
     /// Call it when a function has gained the blocks from `first_new` on.
     pub(super) fn watch_for_hazards(&mut self, id: FunctionId, first_new: usize) {
         let (abi, Waits { memory_hazard, stack_hazard, line_transfer, .. }) = (self.isa.abi(), self.unit.waits);
