@@ -9,7 +9,9 @@ mod gate;
 mod merge;
 mod metric;
 mod report;
+mod scan;
 mod summary;
+mod sweep;
 mod text;
 
 pub use advice::*;
@@ -20,4 +22,6 @@ pub use findings::*;
 pub use gate::{BudgetError, Budgets, Gate, Verdict};
 pub use merge::Merger;
 pub use report::*;
+pub use scan::*;
+pub use sweep::*;
 pub use text::printable;

@@ -8,9 +8,13 @@ mod model;
 mod origins;
 mod program;
 mod run;
+mod scan;
+mod sweep;
 mod timing;
 
 pub use engine::Tiering;
 pub use linux::Streams;
 pub use model::{BUILT_IN_CPUS, CpuOptions, Description as CpuDescription};
 pub use run::{Checking, FAILED, Options, Progress, run};
+pub use scan::{Selection, scan};
+pub use sweep::{Grid, sweep};

@@ -11,6 +11,7 @@ mod ledger;
 mod profile;
 mod record;
 mod rules;
+mod scan;
 
 pub use advice::*;
 pub use code::{Block, BlockId, CodeSource, Exit, Function, FunctionId, Kind, Location, Plan, Stretch};
@@ -20,3 +21,4 @@ pub use record::{
     Call, Frame, Histograms, Limit, Reading, Record, Recorder, SmeState, Stack, Timeline, Unit, VectorShape, Waits, Za,
 };
 pub use rules::{Convention, Finding, Interface, ModeInterface, Place, Problem, Rule, Rules, Severity, ZaInterface};
+pub use scan::{Extent, Outline, Serves, Site, SiteKind, scan};

@@ -7,6 +7,8 @@ mod gate;
 mod merge;
 mod report;
 mod run;
+mod scan;
+mod sweep;
 
 use anyhow::Result;
 
@@ -20,6 +22,8 @@ pub enum Command {
     Report(report::Report),
     Gate(gate::Gate),
     Merge(merge::Merge),
+    Sweep(sweep::Sweep),
+    Scan(scan::Scan),
     Cpus(cpus::Cpus),
 }
 
@@ -32,6 +36,8 @@ impl Command {
             Command::Report(command) => command.execute(),
             Command::Gate(command) => command.execute(),
             Command::Merge(command) => command.execute(),
+            Command::Sweep(command) => command.execute(),
+            Command::Scan(command) => command.execute(),
             Command::Cpus(command) => command.execute(),
         }
     }

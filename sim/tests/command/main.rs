@@ -1,11 +1,15 @@
 //! Tests of the `sim` command, on the prebuilt programs. They need no cross compiler and no QEMU.
 
 mod bad_input;
+mod bare_metal;
 mod cpus;
 mod events;
 mod instructions;
 mod mishaps;
+mod random_code;
 mod rules;
+mod scan;
+mod sweep;
 
 use std::path::Path;
 use std::process::Command;
@@ -24,25 +28,20 @@ struct Run {
     json: Option<Vec<u8>>,
 }
 
+/// Runs a command on a file, with `--json`, in a folder of its own.
+fn sim(command: &str, file: &Path, arguments: &[&str], input: &[u8]) -> Run {
+    let (scratch, mut sim) = (tempfile::tempdir().unwrap(), Command::new(SIM));
+    let json = scratch.path().join("report.json");
+    sim.current_dir(&scratch).args([command, "--json"]).arg(&json).arg(file).args(arguments);
+    let output = workloads::tools::output_of(&mut sim, input).unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let status = output.status.code().expect("sim itself must not be killed");
+    Run { status, stdout, stderr, json: std::fs::read(json).ok() }
+}
+
 impl Run {
     fn of(program: &Path, arguments: &[&str]) -> Run {
-        let scratch = tempfile::tempdir().unwrap();
-        let json = scratch.path().join("report.json");
-        let output = Command::new(SIM)
-            .current_dir(&scratch)
-            .args(["run", "--json"])
-            .arg(&json)
-            .arg(program)
-            .args(arguments)
-            .output()
-            .unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Run {
-            status: output.status.code().expect("sim itself must not be killed"),
-            stdout,
-            stderr,
-            json: std::fs::read(json).ok(),
-        }
+        sim("run", program, arguments, b"")
     }
 
     fn guest(name: &str, arch: Arch, arguments: &[&str]) -> Run {
