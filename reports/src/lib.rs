@@ -13,6 +13,7 @@ mod scan;
 mod summary;
 mod sweep;
 mod text;
+pub mod tui;
 
 pub use advice::*;
 pub use call_tree::Weight;

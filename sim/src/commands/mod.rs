@@ -9,6 +9,7 @@ mod report;
 mod run;
 mod scan;
 mod sweep;
+mod tui;
 
 use anyhow::Result;
 
@@ -18,6 +19,7 @@ use anyhow::Result;
 pub enum Command {
     Run(run::Run),
     Check(check::Check),
+    Tui(tui::Tui),
     Compare(compare::Compare),
     Report(report::Report),
     Gate(gate::Gate),
@@ -32,6 +34,7 @@ impl Command {
         match self {
             Command::Run(command) => command.execute(),
             Command::Check(command) => command.execute(),
+            Command::Tui(command) => command.execute(),
             Command::Compare(command) => command.execute(),
             Command::Report(command) => command.execute(),
             Command::Gate(command) => command.execute(),
