@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use object::{Object, ObjectSection};
 use reports::Names;
 use rustc_hash::FxHashMap;
 use traces::{Convention, Origins, Profile};
@@ -11,6 +12,8 @@ use crate::program::{Elf, Program};
 
 /// The parts of the C and C++ runtimes, by the starts of their file names.
 const RUNTIMES: [&str; 7] = ["libc.", "libm.", "libmvec.", "libgcc", "libstdc++", "libc++", "ld-"];
+/// The folders that their debug information points to.
+const RUNTIME_SOURCES: [&str; 5] = ["/usr/include/", "/include/c++/", "/libgcc/", "/compiler-rt/", "/sysdeps/"];
 /// The routines of the C library that it defines under no reserved name besides.
 const STANDARD: &str = "abs atof atoi atol bsearch exit labs memchr memcmp memcpy memmove memset putchar qsort rand \
     srand strcat strchr strcmp strcpy strlen strncmp strncpy strrchr strstr strtod strtof strtol strtoul";
@@ -46,7 +49,7 @@ impl Origins for ProgramOrigins<'_> {
         let position = self.program.position(entry, entry);
         let main = self.main.map(|main| self.program.position(main, main));
         let lacks_source = match position.source.last() {
-            Some(line) => line.file.starts_with("/usr/include/"),
+            Some(line) => RUNTIME_SOURCES.iter().any(|folder| line.file.contains(folder)),
             // It was built apart from `main`, which has debug information or lies in another file.
             None => main.is_some_and(|main| !main.source.is_empty() || main.object != position.object),
         };
@@ -55,12 +58,22 @@ impl Origins for ProgramOrigins<'_> {
             || self.has_reserved_name(entry, &position.function)
     }
 
-    fn is_variant(&self, entry: u64) -> bool {
-        let Some((elf, debug, bias)) = self.program.files_at(entry) else { return false };
+    fn clang_version(&self, entry: u64) -> Option<u32> {
+        let file = self.program.files_at(entry)?.0.sections()?;
+        let comment = String::from_utf8_lossy(file.section_by_name(".comment")?.data().ok()?);
+        comment.split_once("clang version ")?.1.split('.').next()?.parse().ok()
+    }
+
+    fn convention(&self, entry: u64) -> Convention {
+        let Some((elf, debug, bias)) = self.program.files_at(entry) else { return Convention::Unnamed };
         let debug = debug.filter(|&debug| debug != elf.path);
         let read = || marks::conventions(elf, debug.and_then(|debug| Elf::open(debug).ok()).as_ref());
         let mut conventions = self.conventions.borrow_mut();
-        let convention = conventions.entry(bias).or_insert_with(read).get(&entry.wrapping_sub(bias));
-        matches!(convention, Some(Convention::Vector | Convention::Variant))
+        conventions
+            .entry(bias)
+            .or_insert_with(read)
+            .get(&entry.wrapping_sub(bias))
+            .copied()
+            .unwrap_or(Convention::Unnamed)
     }
 }

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use isa::{Class, Instruction, Mode};
+use isa::{Accumulator, Class, Instruction, Mode, VectorSet};
 
 use super::modes::Bracket;
 use super::slots::{Pool, Slot};
@@ -28,6 +28,8 @@ pub(crate) struct Line<'a> {
     pub role: Option<&'a Role>,
     /// A bit for each slot of the draft that it stores or loads.
     pub slots: u128,
+    /// Its price depends on the lines around it.
+    pub is_scheduled: bool,
     pub is_struck: bool,
 }
 
@@ -62,6 +64,8 @@ pub(crate) struct Piece<'a> {
     pub has_za: bool,
     /// Calls or mode switches at its end destroy fewer registers than they did.
     pub is_relieved: bool,
+    /// Its work must be priced afresh.
+    pub has_changed: bool,
 }
 
 #[derive(Clone)]
@@ -74,6 +78,8 @@ pub(crate) struct Draft<'a> {
     pub slots: Vec<Slot>,
     pub brackets: Vec<Bracket>,
     pub spans: Vec<Span>,
+    /// It is entered outside streaming mode, and switches for its own sake.
+    pub switches_on_entry: bool,
     pub effects: Effects,
     /// Why the results might differ.
     pub risk: Option<Note>,
@@ -98,6 +104,16 @@ impl Line<'_> {
     /// Whether it is overhead of this category on the way into or out of the function.
     pub fn is_on_entry(&self, category: Category) -> bool {
         self.role.is_some_and(|role| role.category == category && role.payer == Payer::Entry)
+    }
+
+    /// With the destination, if it accumulates.
+    pub fn vectors_read(&self) -> VectorSet {
+        let one = &self.instruction;
+        if one.work.accumulator == Accumulator::Destination { one.reads | one.writes } else { one.reads }
+    }
+
+    pub fn is_store(&self) -> bool {
+        self.instruction.transfers.iter().any(|transfer| transfer.is_store)
     }
 
     pub fn is_vector_work(&self) -> bool {
@@ -147,11 +163,13 @@ impl<'a> Draft<'a> {
         let pieces = ran.iter().map(|&index| {
             let block = &function.blocks[index];
             let lines = block.instructions.iter().zip(block.costs.iter()).zip(&block.roles);
-            let lines = lines.map(|((instruction, &ticks), role)| Line {
+            let scheduled: Vec<usize> = block.scheduled().collect();
+            let lines = lines.enumerate().map(|(position, ((instruction, &ticks), role))| Line {
                 instruction: Cow::Borrowed(instruction),
                 ticks: ticks.into(),
                 role: role.as_ref(),
                 slots: 0,
+                is_scheduled: scheduled.binary_search(&position).is_ok(),
                 is_struck: false,
             });
             let sites =
@@ -176,6 +194,7 @@ impl<'a> Draft<'a> {
                 home: block.location.mode,
                 has_za: false,
                 is_relieved: false,
+                has_changed: false,
             }
         });
         let mut draft = Draft {
@@ -186,9 +205,12 @@ impl<'a> Draft<'a> {
             slots: Vec::new(),
             brackets: Vec::new(),
             spans: Vec::new(),
+            switches_on_entry: function.entry.mode != super::STREAMING,
             effects: Effects::new(),
             risk: None,
         };
+        draft.prune_edges();
+        draft.price_at_full_length();
         draft.find_slots(survey.facts(id), &ran);
         if draft.is_arm() {
             draft.find_brackets();
@@ -241,7 +263,7 @@ impl<'a> Draft<'a> {
     /// The call has been inlined or moved out.
     pub fn dismiss_call(&mut self, piece: usize) {
         self.change_call(piece, |call| call.is_gone = true);
-        self.pieces[piece].is_relieved = true;
+        (self.pieces[piece].is_relieved, self.pieces[piece].has_changed) = (true, true);
     }
 
     pub fn call_address(&self, piece: usize) -> u64 {
@@ -262,13 +284,15 @@ impl<'a> Draft<'a> {
 
     /// Strikes out the instructions of a piece that `chosen` accepts.
     pub fn strike(&mut self, piece: usize, account: Account, mut chosen: impl FnMut(usize, &Line) -> bool) {
-        let mut ticks = 0.0;
+        let (mut ticks, mut was_work) = (0.0, false);
         for (index, line) in self.pieces[piece].lines.iter_mut().enumerate() {
             if !line.is_struck && chosen(index, line) {
                 line.is_struck = true;
                 ticks += line.ticks;
+                was_work |= line.is_scheduled || line.slots != 0;
             }
         }
+        self.pieces[piece].has_changed |= was_work;
         if ticks > 0.0 {
             self.credit(account, ticks * self.pieces[piece].count);
         }
@@ -290,6 +314,7 @@ impl<'a> Draft<'a> {
     /// Then does the same for its frame. `busy` vector registers are taken by code that was inlined.
     pub fn settle_frame(&mut self, busy: u32) -> Pool {
         let free = self.settle_slots(busy);
+        self.settle_stack_hazards();
         let was_leaf = self.pieces.iter().all(|piece| piece.call.is_none());
         let is_leaf = self.pieces.iter().all(|piece| piece.call.as_ref().is_none_or(|call| call.is_gone));
         if is_leaf && !was_leaf {

@@ -24,7 +24,7 @@ pub(crate) fn register_bits(registers: impl Iterator<Item = Reg>) -> u128 {
 
 /// A bit for each of the 32 vector registers.
 pub(crate) fn vector_bits(set: VectorSet) -> u32 {
-    (0..32).filter(|&number| set.intersects(VectorSet::vectors(number..number + 1))).map(|number| 1 << number).sum()
+    set.bits() as u32
 }
 
 /// The positions of the bits that are set.
@@ -52,6 +52,19 @@ impl<'a> Draft<'a> {
             piece.next.iter().for_each(|&next| predecessors[next].push(index));
         }
         predecessors
+    }
+
+    /// Drops the edges that were never taken, where the counts show it.
+    pub fn prune_edges(&mut self) {
+        let predecessors = self.predecessors();
+        for index in self.indices() {
+            let takes_all = |next: &usize| {
+                *next != 0 && predecessors[*next] == [index] && self.pieces[*next].count == self.pieces[index].count
+            };
+            if let Some(only) = self.pieces[index].next.iter().copied().find(takes_all) {
+                self.pieces[index].next = vec![only];
+            }
+        }
     }
 
     pub fn whole(&self) -> Scope {
@@ -123,7 +136,7 @@ impl<'a> Draft<'a> {
         // A callee's saves and restores carry its caller's values, not its own.
         let own = piece.kept().rev().filter(|line| !self.is_callee_save(line));
         std::iter::once(at_end).chain(own.scan(at_end, |live, line| {
-            *live = *live & !vector_bits(line.instruction.writes) | vector_bits(line.instruction.reads);
+            *live = *live & !vector_bits(line.instruction.writes) | vector_bits(line.vectors_read());
             Some(*live)
         }))
     }

@@ -13,15 +13,13 @@ const MOST: f64 = 0.9;
 
 /// Scalar registers, and above them the vector and predicate registers.
 fn operands(registers: impl Iterator<Item = Reg>, vectors: isa::VectorSet) -> u128 {
-    let predicates = (0..16).filter(|&number| vectors.intersects(isa::VectorSet::predicates(number..number + 1)));
-    let vectors = u128::from(vector_bits(vectors)) | predicates.map(|number| 1 << (32 + number)).sum::<u128>();
-    register_bits(registers) | vectors << Reg::COUNT
+    register_bits(registers) | u128::from(vectors.bits()) << Reg::COUNT
 }
 
 fn inputs(line: &Line) -> u128 {
     let length = (line.class().is_vector() && line.class() != Class::VectorConfig).then_some(Reg::VL);
     let is_status = |reg: &Reg| matches!(*reg, Reg::FLOAT_ENV | Reg::VSTART);
-    operands(line.instruction.registers_read().filter(|reg| !is_status(reg)).chain(length), line.instruction.reads)
+    operands(line.instruction.registers_read().filter(|reg| !is_status(reg)).chain(length), line.vectors_read())
 }
 
 fn outputs(line: &Line) -> u128 {
@@ -73,6 +71,7 @@ impl<'a> Draft<'a> {
         let (first_piece, first_slot) = (self.pieces.len(), self.slots.len() as u32);
         let after = std::mem::replace(&mut self.pieces[call].next, vec![first_piece]);
         for mut piece in callee.pieces {
+            piece.has_changed = true;
             piece.next.iter_mut().for_each(|next| *next += first_piece);
             piece.lines.iter_mut().for_each(|line| line.slots = line.slots.unbounded_shl(first_slot));
             if std::mem::take(&mut piece.leaves) {
@@ -128,9 +127,14 @@ impl<'a> Draft<'a> {
         let (mut unclaimed, mut reloads): (Vec<u32>, f64) = (Vec::new(), 0.0);
         for &index in path {
             for (position, line) in self.pieces[index].lines.iter().enumerate().filter(|(_, line)| !line.is_struck) {
-                let (read, written) = (vector_bits(line.instruction.reads), vector_bits(line.instruction.writes));
+                let (read, written) = (vector_bits(line.vectors_read()), vector_bits(line.instruction.writes));
                 let is_invariant = invariants.contains(&(index, position));
-                for group in unclaimed.extract_if(.., |group| *group & read != 0 && !is_invariant) {
+                let used: Vec<u32> = unclaimed.extract_if(.., |group| *group & read != 0 && !is_invariant).collect();
+                // A multiply-add overwrites one of its sources, so of two constants one must be copied first.
+                if used.len() > 1 && used.iter().any(|group| group & written != 0) {
+                    reloads += self.survey.prices.vector_copy(written.count_ones());
+                }
+                for group in used {
                     if free.take(group.count_ones()).is_none() {
                         reloads += self.survey.prices.spill(self.pieces[index].home, group.count_ones())[1];
                     }

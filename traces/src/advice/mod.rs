@@ -3,13 +3,15 @@
 //! Subtracting a call's overhead is no prediction: costs move as well as vanish. So each strategy is tried on a `draft`
 //! of every function that it touches, in which `modes`, `za`, `slots` and `inline` do what a compiler would.
 
-mod draft;
-mod flow;
+pub(crate) mod draft;
+pub(crate) mod flow;
 mod inline;
 mod modes;
 mod prices;
 mod regions;
-mod slots;
+mod reprice;
+pub(crate) mod slots;
+mod stalls;
 mod strategy;
 mod survey;
 mod tiles;
@@ -35,6 +37,8 @@ const COSTLY_PAIRS: usize = 24;
 /// A pair is costly if its overhead is at least this share of the run, and this many cycles.
 const COSTLY_SHARE: f64 = 0.001;
 const COSTLY_CYCLES: u64 = 100;
+/// What a call costs that is made less often lies in its callee, whose own calls get the advice.
+const FEWEST_CALLS: u64 = 4;
 
 /// Words about an instruction of the function at an entry, or about the function itself.
 #[derive(Clone, Debug, PartialEq)]
@@ -129,13 +133,15 @@ impl<'a> Survey<'a> {
 
     /// By falling overhead.
     fn costly_pairs(&self) -> Vec<Pair> {
-        let mut overheads: BTreeMap<Pair, u64> = BTreeMap::new();
+        let mut totals: BTreeMap<Pair, (u64, u64)> = BTreeMap::new();
         for site in &self.profile.sites {
-            *overheads.entry((site.caller, site.callee)).or_default() += site.ledger.ticks.values().sum::<u64>();
+            let (ticks, calls) = totals.entry((site.caller, site.callee)).or_default();
+            (*ticks, *calls) = (*ticks + site.ledger.ticks.values().sum::<u64>(), *calls + site.calls);
         }
         let least = ((self.profile.ticks as f64 * COSTLY_SHARE) as u64).max(COSTLY_CYCLES * TICKS_PER_CYCLE);
-        let mut pairs: Vec<(Pair, u64)> = overheads.into_iter().filter(|&(_, ticks)| ticks >= least).collect();
-        pairs.sort_by_key(|&(_, ticks)| std::cmp::Reverse(ticks));
+        let mut pairs =
+            Vec::from_iter(totals.into_iter().filter(|&(_, (ticks, calls))| ticks >= least && calls >= FEWEST_CALLS));
+        pairs.sort_by_key(|&(_, (ticks, _))| std::cmp::Reverse(ticks));
         let is_open = |&(caller, callee): &Pair| !self.is_support(callee) && !self.origins.is_library(caller);
         pairs.into_iter().map(|(pair, _)| pair).filter(is_open).take(COSTLY_PAIRS).collect()
     }

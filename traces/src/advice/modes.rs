@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use isa::{Class, Flow, Instruction, Mode};
+use isa::{Class, Flow, Instruction, Mode, Op};
 
 use super::draft::{Account, Draft, Line, Piece};
 use super::flow::{Scope, reach};
-use super::survey::{Survey, stall_per_switch};
+use super::survey::Survey;
 use super::{Burden, Note, STREAMING};
 use crate::ledger::Category;
 
@@ -26,6 +26,12 @@ pub(crate) struct Zone {
 pub(crate) struct Bracket {
     pub zone: Zone,
     pub calls: Vec<usize>,
+}
+
+fn is_plain_move(instruction: &Instruction) -> bool {
+    let computes = |op: &Op| matches!(op, Op::Float(..) | Op::Binary(..));
+    let crosses = instruction.registers_read().chain(instruction.registers_written()).next().is_some();
+    crosses && !instruction.ops.iter().any(computes)
 }
 
 impl Piece<'_> {
@@ -106,19 +112,17 @@ impl Draft<'_> {
         self.function.entry.mode != STREAMING && self.pieces.iter().any(|piece| piece.home == STREAMING)
     }
 
-    /// What a new switch would stall for. Lacking one like it, the run's others stand in.
-    fn stall(&self, call: Option<usize>) -> f64 {
-        let of_call = call.and_then(|index| stall_per_switch(self.pieces[index].call.as_ref()?.sites.iter().copied()));
-        let of_entry = || stall_per_switch(self.survey.sites_into(self.entry()).iter().copied());
-        of_call.or_else(of_entry).or_else(|| stall_per_switch(&self.survey.profile.sites)).unwrap_or(0.0)
-    }
-
     fn strike_switches(&mut self, switches: &[usize], call: Option<usize>) {
         let account = call.map_or(Account::Entry(Burden::Switches), |call| Account::Call(call, Burden::Switches));
         for &index in switches {
             let last = self.pieces[index].lines.len().saturating_sub(1);
-            self.strike(index, account, |position, _| position == last);
-            self.credit(account, self.stall(call) * self.pieces[index].count);
+            // GCC carries a floating-point argument or result across in an integer register.
+            let is_carry = |line: &Line| line.class() == Class::Float && is_plain_move(&line.instruction);
+            self.strike(index, account, |position, line| position == last || position + 1 == last && is_carry(line));
+            for next in self.pieces[index].next.clone() {
+                self.strike(next, account, |position, line| position == 0 && is_carry(line));
+            }
+            self.credit(account, self.stall_per_switch(call) * self.pieces[index].count);
             self.pieces[index].is_relieved = true;
         }
     }
@@ -127,12 +131,20 @@ impl Draft<'_> {
     pub fn enter_in(&mut self, mode: Mode) {
         self.strike_switches(&self.own_switches(), None);
         self.pieces.iter_mut().for_each(|piece| piece.home = mode);
+        self.switches_on_entry = false;
+        if mode == STREAMING {
+            self.spare_memory_hazards();
+        }
     }
 
     /// The function would switch to `mode` on its way into `scope`, for the sake of `call`, and back afterwards.
     pub fn switch_around(&mut self, scope: &Scope, mode: Mode, call: usize) {
         scope.pieces.iter().for_each(|&index| self.pieces[index].home = mode);
-        self.add_switch_pairs(call, scope.entries);
+        self.add_switch_pairs(
+            call,
+            scope.entries,
+            self.stall_around(scope.pieces.iter().copied(), mode, scope.entries),
+        );
         if !self.pieces.iter().any(Piece::switches) {
             self.debit(Account::Entry(Burden::Spills), self.invocations * self.survey.prices.switch_prologue(mode));
         }
@@ -140,9 +152,8 @@ impl Draft<'_> {
         self.slots.iter_mut().for_each(|slot| slot.is_pinned |= slot.is_callee_save);
     }
 
-    fn add_switch_pairs(&mut self, call: usize, pairs: f64) {
-        let each = self.survey.prices.switch_pair() + 2.0 * self.stall(Some(call));
-        self.debit(Account::Call(call, Burden::Switches), pairs * each);
+    fn add_switch_pairs(&mut self, call: usize, pairs: f64, stall: f64) {
+        self.debit(Account::Call(call, Burden::Switches), pairs * (self.survey.prices.switch_pair() + stall));
     }
 
     pub fn settle_switches(&mut self) -> Result<(), Note> {
@@ -151,6 +162,7 @@ impl Draft<'_> {
             let piece = &draft.pieces[index];
             piece.real_call().and_then(|call| call.mode).is_some_and(|mode| mode != piece.home)
         };
+        let brackets = self.brackets.len();
         for bracket in std::mem::take(&mut self.brackets) {
             if bracket.calls.iter().any(|&call| crosses(self, call)) {
                 self.brackets.push(bracket);
@@ -159,9 +171,12 @@ impl Draft<'_> {
                 self.strike_switches(&[entrances, exits].concat(), Some(first));
             }
         }
+        if self.brackets.len() < brackets {
+            self.pass_on_drains();
+        }
         let new: Vec<usize> =
             self.indices().filter(|&index| crosses(self, index) && !self.is_bracketed(index)).collect();
-        new.iter().for_each(|&call| self.add_switch_pairs(call, self.pieces[call].count));
+        new.iter().for_each(|&call| self.add_switch_pairs(call, self.pieces[call].count, self.stall_for_call(call)));
         self.settle_switch_saves(switched, self.count_of(new));
 
         let bracketed: BTreeSet<usize> = self.brackets.iter().flat_map(|one| &one.zone.pieces).copied().collect();
@@ -206,11 +221,12 @@ impl Draft<'_> {
                 let text = isa.disassemble(old.address, old.word);
                 return Err(self.note(old.address, format!("{} ran `{text}`, {objection}", self.name())));
             }
-            let ticks = (line.ticks + self.survey.prices.alone(&new) - self.survey.prices.alone(old)).max(0.0);
+            let ticks = self.survey.prices.alone(&new);
             gain += line.ticks - ticks;
             let line = &mut self.pieces[index].lines[position];
             (line.instruction, line.ticks) = (Cow::Owned(new), ticks);
         }
+        self.pieces[index].has_changed = true;
         self.credit(Account::Entry(Burden::Work), gain * self.pieces[index].count);
         Ok(())
     }

@@ -18,6 +18,7 @@ mod a64 {
     pub const CBNZ: u32 = 0xb500_0049;
     pub const BL: u32 = 0x9400_0002;
     pub const RET: u32 = 0xd65f_03c0;
+    pub const MOV_Z: u32 = 0x0461_3020;
     pub const FMLA_4S: u32 = 0x4e3f_cfc0;
     // Each is a store and a load.
     pub const X: [u32; 2] = [0xf900_0260, 0xf940_0260];
@@ -31,6 +32,7 @@ mod a64 {
 mod riscv {
     pub const CSRR_VLENB: u32 = 0xc220_2573;
     pub const ADDI: u32 = 0x0105_0513;
+    pub const VMV1R: u32 = 0x9e90_3457;
     pub const BNE: u32 = 0x0094_1463;
     // Each is a store and a load.
     pub const X: [u32; 2] = [0x00a4_3023, 0x0004_3503];
@@ -122,6 +124,14 @@ impl<'a> Prices<'a> {
         }
         let group = (registers.next_power_of_two().min(8) - 1) << riscv::GROUP_SHIFT;
         riscv::V.map(|word| self.of(&[riscv::CSRR_VLENB, riscv::ADDI, riscv::ADDI, riscv::ADDI, word | group]))
+    }
+
+    pub fn vector_copy(&self, registers: u32) -> f64 {
+        f64::from(registers)
+            * self.of_in(
+                if self.is_arm() { Mode::default() } else { isa::riscv::mode_of(0) },
+                &[if self.is_arm() { a64::MOV_Z } else { riscv::VMV1R }],
+            )
     }
 
     /// A second loop, and a scalar handed from one loop to the other through memory, for one iteration.

@@ -8,8 +8,9 @@ use super::Burden;
 use super::draft::{Account, Call, Draft, Line, Piece};
 use super::flow::{members, vector_bits};
 use super::survey::Survey;
-use crate::analysis::values::{Access, Facts};
+use crate::analysis::values::{Access, Facts, Place};
 use crate::ledger::Category;
+use crate::rules::Convention;
 
 /// A compiler moves a spill to the one call that needs it only if that call is much the rarer.
 const RARE: f64 = 0.25;
@@ -17,6 +18,7 @@ const RARE: f64 = 0.25;
 /// A place in the frame that holds one register or group.
 #[derive(Clone)]
 pub(crate) struct Slot {
+    pub place: Place,
     pub registers: VectorSet,
     /// How many whole vector registers it holds: none for a scalar or a predicate.
     pub size: u32,
@@ -25,6 +27,14 @@ pub(crate) struct Slot {
     /// It holds the caller's value.
     pub is_callee_save: bool,
     pub is_pinned: bool,
+}
+
+/// The accesses to a slot in the whole run.
+#[derive(Default)]
+pub(crate) struct Traffic {
+    pub stores: f64,
+    pub loads: f64,
+    pub ticks: f64,
 }
 
 /// Vector registers that are free to hold values.
@@ -53,10 +63,6 @@ pub(crate) fn groups(registers: u32) -> Vec<u32> {
         .collect()
 }
 
-fn stores(line: &Line) -> bool {
-    line.instruction.transfers.iter().any(|transfer| transfer.is_store)
-}
-
 /// A slot whose value need no longer be in memory across some calls.
 struct Candidate {
     slot: usize,
@@ -67,10 +73,20 @@ struct Candidate {
 }
 
 impl Survey<'_> {
-    /// Whether a function follows the vector calling convention. GCC marks streaming functions in the same way.
+    /// Whether a function has vectors in its signature, or asks for the vector calling convention.
+    pub(crate) fn is_variant(&self, entry: u64) -> bool {
+        matches!(self.origins.convention(entry), Convention::Vector | Convention::Variant | Convention::Unsaving)
+    }
+
+    /// Whether it keeps the callee-saved vectors. A symbol's flag does not say: GCC also flags streaming functions,
+    /// and clang flags RVV functions that keep none.
     pub(crate) fn keeps_vectors(&self, entry: u64) -> bool {
-        let takes_vectors = || self.drafts(entry).any(|draft| draft.vector_inputs() != 0);
-        self.origins.is_variant(entry) && (!self.is_arm() || takes_vectors())
+        let shows_it = |draft: Draft| match self.is_arm() {
+            true => draft.vector_inputs() != 0,
+            false => draft.slots.iter().any(|slot| slot.is_callee_save),
+        };
+        self.origins.convention(entry) == Convention::Vector
+            || self.is_variant(entry) && self.drafts(entry).any(shows_it)
     }
 
     pub(crate) fn callers_spill_scalable_vectors(&self, callee: u64) -> bool {
@@ -125,15 +141,19 @@ impl<'a> Draft<'a> {
     /// For each piece, the spill slots that hold a value across its end.
     pub fn live_slots(&self) -> Vec<u128> {
         let saves: u128 = (0..self.slots.len()).filter(|&slot| self.slots[slot].is_callee_save).map(|s| 1 << s).sum();
-        let step = |live: u128, line: &Line| if stores(line) { live & !line.slots } else { live | line.slots };
+        let step = |live: u128, line: &Line| if line.is_store() { live & !line.slots } else { live | line.slots };
         self.live_after(|index, after| self.pieces[index].kept().rev().fold(after, step) & !saves)
     }
 
-    /// How often a slot is stored and loaded, and the ticks of that.
-    pub fn traffic(&self, slot: usize) -> (f64, f64) {
-        let lines = self.pieces.iter().flat_map(|piece| piece.kept().map(|line| (piece.count, line)));
-        let accesses = lines.filter(|(_, line)| line.slots >> slot & 1 == 1);
-        accesses.fold((0.0, 0.0), |(times, ticks), (count, line)| (times + count, ticks + count * line.ticks))
+    pub fn traffic(&self, slot: usize) -> Traffic {
+        let mut traffic = Traffic::default();
+        for piece in &self.pieces {
+            for line in piece.kept().filter(|line| line.slots >> slot & 1 == 1) {
+                *if line.is_store() { &mut traffic.stores } else { &mut traffic.loads } += piece.count;
+                traffic.ticks += piece.count * line.ticks;
+            }
+        }
+        traffic
     }
 
     /// The vector registers that its own work writes.
@@ -204,7 +224,7 @@ impl<'a> Draft<'a> {
         let (live, saved) = (self.live_slots(), vector_bits(self.survey.isa().abi().saved_vectors));
         let mut candidates: Vec<Candidate> =
             (0..self.slots.len()).filter_map(|slot| self.candidate(slot, &live)).collect();
-        let worth = |one: &Candidate| self.traffic(one.slot).1 / f64::from(self.slots[one.slot].size.max(1));
+        let worth = |one: &Candidate| self.traffic(one.slot).ticks / f64::from(self.slots[one.slot].size.max(1));
         candidates.sort_by(|a, b| worth(b).total_cmp(&worth(a)));
 
         let in_registers = self.vectors_live_after();
@@ -218,10 +238,10 @@ impl<'a> Draft<'a> {
                 continue;
             }
             let account = one.call.map_or(Account::Entry(Burden::Spills), |call| Account::Call(call, Burden::Spills));
-            let (times, ticks) = self.traffic(one.slot);
+            let Traffic { stores, loads, ticks } = self.traffic(one.slot);
             freed |= 1 << one.slot;
             self.strike_slots(freed, account);
-            self.debit(account, 2.0 * one.rare_crossings * ticks / times);
+            self.debit(account, 2.0 * one.rare_crossings * ticks / (stores + loads));
         }
         let has_fewer_calls = self.pieces.iter().any(|piece| piece.is_relieved && piece.call.is_some());
         if has_fewer_calls && self.slots.iter().any(|slot| slot.is_callee_save && !slot.is_scalar) && !self.is_arm() {
@@ -245,7 +265,7 @@ impl Slot {
             Register::Whole(set) | Register::Elements(set, _) => (set, false),
         };
         let size = if is_scalar { 0 } else { vector_bits(registers).count_ones() };
-        Slot { registers, size, is_scalar, is_callee_save: false, is_pinned: false }
+        Slot { place: access.place, registers, size, is_scalar, is_callee_save: false, is_pinned: false }
     }
 }
 

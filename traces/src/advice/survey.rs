@@ -8,17 +8,19 @@ use isa::{Isa, Mode};
 use super::prices::Prices;
 use crate::analysis::values::Facts;
 use crate::code::{Block, CodeSource, Function, FunctionId, Kind};
-use crate::ledger::{Category, Event, Ledger};
 use crate::profile::{CallSite, Profile};
 use crate::record::{ContextId, Record, Recorder};
+use crate::rules::Convention;
 
 /// What only the program's files can say about the function at an entry.
 pub trait Origins {
     fn name(&self, entry: u64) -> String;
     /// It belongs to a library, so its source is not the user's to edit.
     fn is_library(&self, entry: u64) -> bool;
-    /// Its symbol or its debug information marks it as following another convention than the base one.
-    fn is_variant(&self, entry: u64) -> bool;
+    /// As its symbol and its debug information mark it.
+    fn convention(&self, entry: u64) -> Convention;
+    /// The major version of clang, if that built its file.
+    fn clang_version(&self, entry: u64) -> Option<u32>;
 }
 
 /// A function that ran within the profile.
@@ -146,13 +148,4 @@ impl<'a> Survey<'a> {
     pub(crate) fn main_caller(&self, callee: u64) -> Option<u64> {
         self.sites_into(callee).iter().max_by_key(|site| site.calls).map(|site| site.caller)
     }
-}
-
-/// The ticks that a mode switch has cost at these sites, on average, beyond those of its instruction.
-pub(crate) fn stall_per_switch<'a>(sites: impl IntoIterator<Item = &'a CallSite>) -> Option<f64> {
-    let stall = |ledger: &Ledger| ledger.ticks[Category::PipelineFlush] + ledger.ticks[Category::UnitDrain];
-    let (ticks, switches) = sites.into_iter().fold((0, 0), |(ticks, switches), site| {
-        (ticks + stall(&site.ledger), switches + site.ledger.events[Event::ModeSwitches])
-    });
-    (switches > 0).then(|| ticks as f64 / switches as f64)
 }

@@ -16,6 +16,8 @@ const ZT0: u128 = 1 << 8;
 struct Footprint {
     read: u128,
     written: u128,
+    /// Written with something other than zeroes.
+    dirtied: u128,
     /// Read and written by one instruction, so that what is left there feeds the next call.
     accumulated: u128,
     /// Written in full.
@@ -34,15 +36,27 @@ impl Footprint {
             Class::ZaZero => Footprint { written, defined: written, ..Footprint::default() },
             // A predicated move into a slice merges, but nothing comes of the old contents.
             Class::ZaMove if written != 0 && one.writes == VectorSet::ZA => {
-                Footprint { written, ..Footprint::default() }
+                Footprint { written, dirtied: written, ..Footprint::default() }
             }
-            _ => Footprint { read, written, accumulated: read & written, defined: written & !read & ZT0 },
+            _ => Footprint {
+                read,
+                written,
+                dirtied: written,
+                accumulated: read & written,
+                defined: written & !read & ZT0,
+            },
         }
     }
 
     fn join(self, other: Footprint) -> Footprint {
         let (read, written) = (self.read | other.read, self.written | other.written);
-        Footprint { read, written, accumulated: self.accumulated | other.accumulated, defined: 0 }
+        Footprint {
+            read,
+            written,
+            dirtied: self.dirtied | other.dirtied,
+            accumulated: self.accumulated | other.accumulated,
+            defined: 0,
+        }
     }
 }
 
@@ -123,7 +137,7 @@ impl<'a> Draft<'a> {
         let above = if has_za { self.survey.footprint_above(caller.entry()) } else { Footprint::default() };
         let (live, dirty) = match has_za {
             true => {
-                (caller.live_tiles(above.read).1[call], self.survey.footprint(caller.entry()).written | above.written)
+                (caller.live_tiles(above.read).1[call], self.survey.footprint(caller.entry()).dirtied | above.dirtied)
             }
             false => (0, 0),
         };

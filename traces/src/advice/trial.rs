@@ -60,7 +60,8 @@ impl<'a> Trial<'a> {
         }
     }
 
-    fn absorb(&mut self, draft: Draft) {
+    fn absorb(&mut self, mut draft: Draft) {
+        draft.reprice();
         draft.effects.into_iter().for_each(|(key, ticks)| *self.effects.entry(key).or_default() += ticks);
         if let Some(risk) = draft.risk {
             self.caveat(risk.text);
@@ -292,9 +293,12 @@ impl<'a> Trial<'a> {
     pub fn leaf(&mut self, caller: u64, callee: u64) -> Outcome {
         let inputs =
             self.survey.drafts(callee).filter(|draft| !draft.is_arm()).map(|draft| draft.vector_inputs()).max();
-        let takes_vectors = inputs.filter(|_| self.survey.keeps_vectors(callee)).map_or(0, u32::count_ones);
+        let takes_vectors = inputs.filter(|_| self.survey.is_variant(callee)).map_or(0, u32::count_ones);
         let (prices, name) = (&self.survey.prices, self.survey.name(callee));
         let handover = if takes_vectors > 0 { prices.spill(Mode::default(), takes_vectors).iter().sum() } else { 0.0 };
+        // In a pass of its own, it would wait only for each further line of the unit's results.
+        let spared_hazard =
+            (self.survey.hazard_per_call(callee) - self.survey.recorder.waits().line_transfer as f64).max(0.0);
         let twin = STREAMING_COMPATIBLE_ROUTINES.into_iter().find(|routine| name.contains(routine));
         for mut draft in self.survey.drafts(caller) {
             let calls = draft.calls_to(callee);
@@ -309,6 +313,7 @@ impl<'a> Trial<'a> {
                     draft.pieces[index].count * (prices.extra_pass() + handover),
                 );
                 draft.spare_commits(index);
+                draft.credit(Account::Call(index, Burden::Work), draft.pieces[index].count * spared_hazard);
                 draft.dismiss_call(index);
             }
             self.caveat(format!("{name} must be able to run before or after {}, not only within it", draft.name()));
