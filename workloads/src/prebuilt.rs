@@ -21,17 +21,31 @@ fn essence(elf: &Path) -> Result<Vec<Vec<u8>>> {
 
 /// Rebuilds them all, or with `check` only makes sure that they match their sources.
 pub fn build(check: bool) -> Result<()> {
-    let scratch = tempfile::tempdir()?;
-    for source in Source::all_in("examples")?.into_iter().chain(Source::all_in("guests")?) {
-        let (kept, fresh) = (path(&source.stem(), source.arch()), scratch.path().join("fresh"));
-        let start = format!("runtime/{}.S", source.arch());
-        let freestanding =
-            ["-ffreestanding", "-nostdlib", "-fno-ident", "-fdebug-compilation-dir=workloads", "-Wl,--build-id=none"];
-        source.compile(&fresh, &[&freestanding[..], &["-Iruntime", "runtime/runtime.c", &start]].concat())?;
-        if !essence(&kept).is_ok_and(|old| essence(&fresh).is_ok_and(|new| old == new)) {
-            ensure!(!check, "{} does not match its source; run `workloads prebuild`", kept.display());
-            std::fs::copy(&fresh, &kept)?;
+    for source in
+        ["examples", "gallery", "guests"].map(Source::all_in).into_iter().collect::<Result<Vec<_>>>()?.iter().flatten()
+    {
+        // A source with `// forms: a b` is built once for each, with `FORM_a` defined and so on.
+        let forms: Vec<&str> = source.directives("forms").flat_map(str::split_whitespace).collect();
+        if forms.is_empty() {
+            build_one(source, &source.stem(), &[], check)?;
         }
+        for form in forms {
+            build_one(source, &format!("{}_{form}", source.stem()), &[&format!("-DFORM_{form}")], check)?;
+        }
+    }
+    Ok(())
+}
+
+fn build_one(source: &Source, stem: &str, flags: &[&str], check: bool) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let (kept, fresh) = (path(stem, source.arch()), scratch.path().join("fresh"));
+    let start = format!("runtime/{}.S", source.arch());
+    let freestanding =
+        ["-ffreestanding", "-nostdlib", "-fno-ident", "-fdebug-compilation-dir=workloads", "-Wl,--build-id=none"];
+    source.compile(&fresh, &[&freestanding[..], &["-Iruntime", "runtime/runtime.c", &start], flags].concat())?;
+    if !essence(&kept).is_ok_and(|old| essence(&fresh).is_ok_and(|new| old == new)) {
+        ensure!(!check, "{} does not match its source; run `workloads prebuild`", kept.display());
+        std::fs::copy(&fresh, &kept)?;
     }
     Ok(())
 }
