@@ -3,6 +3,7 @@
 mod advice;
 mod call_tree;
 mod compare;
+mod conventions;
 mod export;
 mod findings;
 mod gate;
@@ -18,6 +19,7 @@ pub mod tui;
 pub use advice::*;
 pub use call_tree::Weight;
 pub use compare::{Comparison, mismatches_among};
+pub use conventions::*;
 pub use export::json_schema;
 pub use findings::*;
 pub use gate::{BudgetError, Budgets, Gate, Verdict};

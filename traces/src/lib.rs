@@ -7,6 +7,7 @@
 mod advice;
 mod analysis;
 mod code;
+mod conventions;
 mod ledger;
 mod profile;
 mod record;
@@ -15,6 +16,7 @@ mod scan;
 
 pub use advice::*;
 pub use code::{Block, BlockId, CodeSource, Exit, Function, FunctionId, Kind, Location, Plan, Stretch};
+pub use conventions::*;
 pub use ledger::{Category, Event, Ledger, TICKS_PER_CYCLE};
 pub use profile::*;
 pub use record::{

@@ -41,22 +41,35 @@ pub fn conventions(elf: &Elf, debug: Option<&Elf>) -> FxHashMap<u64, Convention>
     conventions
 }
 
-/// The functions that clang compiled, by symbol, and whether each has a vector calling convention.
-fn clang_functions<'a>(file: &impl Object<'a>) -> gimli::Result<FxHashMap<String, bool>> {
+pub type Reader<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
+
+/// Visits each compilation unit of a file's DWARF.
+pub fn visit_units<'a>(
+    file: &impl Object<'a>,
+    mut visit: impl FnMut(gimli::UnitRef<Reader>) -> gimli::Result<()>,
+) -> gimli::Result<()> {
     let section = |id: gimli::SectionId| {
         let data = file.section_by_name(id.name()).and_then(|section| section.uncompressed_data().ok());
         gimli::Result::Ok(data.unwrap_or_default())
     };
     let sections = gimli::DwarfSections::load(section)?;
     let dwarf = sections.borrow(|bytes| gimli::EndianSlice::new(bytes, gimli::LittleEndian));
-    let (mut headers, mut functions) = (dwarf.units(), FxHashMap::default());
+    let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
-        let unit = dwarf.unit(header)?;
-        let text = |value| dwarf.attr_string(&unit, value).map(|text| text.to_string_lossy().into_owned());
+        visit(dwarf.unit(header)?.unit_ref(&dwarf))?;
+    }
+    Ok(())
+}
+
+/// The functions that clang compiled, by symbol, and whether each has a vector calling convention.
+fn clang_functions<'a>(file: &impl Object<'a>) -> gimli::Result<FxHashMap<String, bool>> {
+    let mut functions = FxHashMap::default();
+    visit_units(file, |unit| {
+        let text = |value| unit.attr_string(value).map(|text| text.to_string_lossy().into_owned());
         let mut entries = unit.entries();
         let producer = entries.next_dfs()?.and_then(|root| root.attr_value(gimli::DW_AT_producer));
         if !producer.map(text).transpose()?.is_some_and(|producer| producer.contains("clang")) {
-            continue;
+            return Ok(());
         }
         while let Some(entry) = entries.next_dfs()? {
             let name = entry.attr_value(gimli::DW_AT_linkage_name).or(entry.attr_value(gimli::DW_AT_name));
@@ -68,6 +81,7 @@ fn clang_functions<'a>(file: &impl Object<'a>) -> gimli::Result<FxHashMap<String
                 *functions.entry(text(name)?).or_default() |= is_vector;
             }
         }
-    }
+        Ok(())
+    })?;
     Ok(functions)
 }
