@@ -23,6 +23,8 @@ pub struct CallTree<'a> {
     contexts: Cow<'a, [Context]>,
     /// For each weight: each node's with that of its descendants, and all nodes by parent and then by falling weight.
     weighed: [(Vec<u64>, Vec<usize>); 2],
+    /// The overhead of the calls into each node and out of it.
+    burdens: Vec<EnumMap<Family, u64>>,
 }
 
 /// One box of a flame graph. It starts and extends in units of weight.
@@ -95,7 +97,13 @@ impl<'a> CallTree<'a> {
             by_parent.sort_by_cached_key(|&node| (contexts[node].parent, Reverse(sums[node])));
             (sums, by_parent)
         });
-        CallTree { report, contexts, weighed }
+        let mut burdens = vec![EnumMap::<Family, u64>::default(); contexts.len()];
+        for (node, context) in contexts.iter().enumerate() {
+            for end in [node].into_iter().chain(context.parent) {
+                context.overhead.iter().for_each(|(&category, cycles)| burdens[end][Family::of(category)] += cycles);
+            }
+        }
+        CallTree { report, contexts, weighed, burdens }
     }
 
     pub fn contexts(&self) -> &[Context] {
@@ -131,12 +139,10 @@ impl<'a> CallTree<'a> {
         std::iter::successors(Some(node), |&node| self.contexts[node].parent)
     }
 
-    /// What the calls into a node mostly pay for. Among cycles, a call that is cheap for its work has nothing.
+    /// What the calls into a node and out of it mostly pay for, if they are a tenth of its weight.
     pub fn main_burden(&self, node: usize, weight: Weight) -> Option<Family> {
-        let (context, mut families) = (&self.contexts[node], EnumMap::<Family, u64>::default());
-        context.overhead.iter().for_each(|(&category, cycles)| families[Family::of(category)] += cycles);
-        let is_dear = context.overhead_cycles() > self.weight(node, weight) / 10;
-        families.into_iter().max_by_key(|&(_, cycles)| cycles).map(|(family, _)| family).filter(|_| is_dear)
+        let is_dear = self.burdens[node].values().sum::<u64>() > self.weight(node, weight) / 10;
+        self.burdens[node].into_iter().max_by_key(|&(_, cycles)| cycles).map(|(family, _)| family).filter(|_| is_dear)
     }
 
     pub fn describe(&self, node: usize) -> String {

@@ -5,12 +5,14 @@ mod listing;
 mod site;
 mod timeline;
 mod tree;
+mod window;
 
 pub use file::{ReadError, read_text, write_json};
 pub use listing::{ListedInstruction, Listing, source_text};
 pub use site::{CallSite, Costs, Distribution};
 pub use timeline::{Lane, Slice, Timeline};
 pub use tree::Context;
+pub(crate) use window::Window;
 
 use std::collections::BTreeMap;
 

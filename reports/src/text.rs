@@ -4,7 +4,7 @@ mod digest;
 mod labels;
 mod table;
 
-pub use labels::{Family, category_name, event_name, key, lengths_text, place, short, uncloned};
+pub use labels::{Family, category_name, event_name, key, lengths_text, place, short, terse, uncloned};
 pub use table::{Column, Table, code};
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -112,6 +112,16 @@ mod tests {
     fn changes_are_relative_to_the_first_figure() {
         let changes = [(200, 150), (200, 201), (5, 5), (0, 3), (2, 64)].map(|(before, after)| change(before, after));
         assert_eq!(changes, ["-25.0%", "+0.5%", "=", "new", "32x"]);
+    }
+
+    #[test]
+    fn long_names_lose_their_template_arguments() {
+        assert_eq!(terse("gemm<float, 4>"), "gemm<float, 4>");
+        assert_eq!(terse("std::map<std::pair<int, int>, std::string>::operator<<"), "std::map<…>::operator<<");
+        assert_eq!(
+            terse("<alloc::vec::Vec<T, A> as core::ops::Drop>::drop"),
+            "<alloc::vec::Vec<…> as core::ops::Drop>::drop"
+        );
     }
 
     #[test]

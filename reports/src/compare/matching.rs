@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::text::{short, uncloned};
+use crate::text::{short, terse, uncloned};
 use crate::{CallSite, Report};
 
 /// One call of the source, or all the calls between two functions.
@@ -25,7 +25,7 @@ impl Match<'_> {
 
     pub fn title(&self) -> String {
         let place = self.example.and_then(|site| site.source.first()).map(|line| format!(" ({})", short(line)));
-        format!("{} -> {}{}", self.caller, self.callee, place.unwrap_or_default())
+        format!("{} -> {}{}", terse(self.caller), terse(self.callee), place.unwrap_or_default())
     }
 }
 

@@ -1,12 +1,13 @@
 //! Saving a report, and opening one with an error that says what else the file is.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::error::Category as Fault;
 
 use super::{Report, SCHEMA_VERSION, Timeline};
 
@@ -53,29 +54,26 @@ pub fn write_json(value: &impl Serialize, writer: impl Write) -> io::Result<()> 
     writer.flush()
 }
 
-/// What tells a report from other JSON, whatever its schema.
-#[derive(Deserialize)]
-struct Signature {
-    schema_version: u64,
-    totals: Option<serde::de::IgnoredAny>,
-    call_sites: Option<serde::de::IgnoredAny>,
-}
-
-/// Says why a text is not a report of this schema.
+/// Says why a text is not a report of this schema. `error` is from reading it as one.
 fn diagnose(text: &str, error: Option<serde_json::Error>) -> ReadError {
-    if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(text) {
-        return match error.classify() {
-            Fault::Eof if text.trim().is_empty() => ReadError::Empty,
-            Fault::Eof => ReadError::CutOff(text.len()),
-            _ => ReadError::NotJson(error),
-        };
+    #[derive(Deserialize)]
+    struct Versioned {
+        schema_version: u64,
     }
-    match (serde_json::from_str::<Signature>(text), error) {
-        (Ok(found), _) if found.schema_version > SCHEMA_VERSION.into() => ReadError::Newer(found.schema_version),
-        (Ok(found), Some(error)) if found.totals.or(found.call_sites).is_some() => {
-            ReadError::Damaged(error.to_string())
+
+    let fields = match serde_json::from_str::<HashMap<String, IgnoredAny>>(text) {
+        Ok(fields) => fields,
+        Err(_) if text.trim().is_empty() => return ReadError::Empty,
+        Err(error) if error.is_eof() => return ReadError::CutOff(text.len()),
+        Err(_) => {
+            return serde_json::from_str::<IgnoredAny>(text).map_or_else(ReadError::NotJson, |_| ReadError::OtherJson);
         }
-        _ => ReadError::OtherJson,
+    };
+    let is_ours = fields.contains_key("schema_version")
+        && ["run", "totals", "call_sites"].iter().any(|&key| fields.contains_key(key));
+    match serde_json::from_str(text) {
+        Ok(Versioned { schema_version }) if schema_version > SCHEMA_VERSION.into() => ReadError::Newer(schema_version),
+        _ => error.filter(|_| is_ours).map_or(ReadError::OtherJson, |error| ReadError::Damaged(error.to_string())),
     }
 }
 

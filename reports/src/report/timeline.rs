@@ -121,53 +121,10 @@ impl Timeline {
         slice.checked_sub(1).map_or(0, |before| self.slices[before].0)..self.slices[slice].0
     }
 
-    /// One of `columns` even parts of `span`, and at least a cycle.
-    pub fn column(span: &Range<u64>, column: u64, columns: u64) -> Range<u64> {
-        let length = u128::from(span.end - span.start);
-        let edge = |column: u64| span.start + (length * u128::from(column) / u128::from(columns.max(1))) as u64;
-        edge(column)..edge(column + 1).max(edge(column) + 1)
-    }
-
-    /// The slices that `span` touches, each with the part of it that `span` covers.
-    fn overlaps(&self, span: Range<u64>) -> impl Iterator<Item = (usize, f64)> {
-        let first = self.slices.partition_point(|&Slice(end, ..)| end <= span.start);
-        (first..self.slices.len()).map_while(move |slice| {
-            let own = self.span_of(slice);
-            let shared = own.end.min(span.end).checked_sub(own.start.max(span.start))?;
-            Some((slice, shared as f64 / (own.end - own.start).max(1) as f64))
-        })
-    }
-
-    /// The cycles of `span` that a lane spent in each state. Past the exact changes, a slice counts as evenly mixed.
-    pub fn cycles_in(&self, lane: &Lane, span: Range<u64>) -> Vec<f64> {
-        let mut cycles = vec![0.0; lane.states.len()];
-        if span.end <= self.exact_until {
-            let first = lane.changes.partition_point(|&(time, _)| time <= span.start).saturating_sub(1);
-            for (stretch, state) in self.stretches(lane, first).take_while(|(stretch, _)| stretch.start < span.end) {
-                cycles[state] += stretch.end.min(span.end).saturating_sub(stretch.start.max(span.start)) as f64;
-            }
-        } else {
-            for (slice, part) in self.overlaps(span) {
-                cycles.iter_mut().zip(&lane.cycles[slice]).for_each(|(sum, &cycles)| *sum += part * cycles as f64);
-            }
-        }
-        cycles
-    }
-
     /// From a lane's change at position `first` on: the time until the next, and the state during it.
     pub fn stretches(&self, lane: &Lane, first: usize) -> impl Iterator<Item = (Range<u64>, usize)> {
         let ends = lane.changes.iter().skip(first + 1).map(|&(time, _)| time).chain([self.exact_until]);
         lane.changes.iter().skip(first).zip(ends).map(|(&(start, state), end)| (start..end, state))
-    }
-
-    pub fn transitions_in(&self, span: Range<u64>) -> f64 {
-        self.overlaps(span).map(|(slice, part)| part * self.slices[slice].1 as f64).sum()
-    }
-
-    /// The function that was running at the end of the slice that holds `time`.
-    pub fn function_at(&self, time: u64) -> Option<&str> {
-        let (slice, _) = self.overlaps(time..time + 1).next()?;
-        Some(&self.functions[self.slices[slice].2])
     }
 
     pub(super) fn is_consistent(&self) -> bool {

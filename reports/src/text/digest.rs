@@ -1,6 +1,6 @@
 //! The parts of a report that every presentation words alike.
 
-use super::{Column, Table, brief, category_name, counted, event_name, grouped, percent, short};
+use super::{Column, Table, brief, category_name, counted, event_name, grouped, percent, short, terse};
 use crate::{Change, Costs, Distribution, ListedInstruction, Report};
 
 impl Costs {
@@ -28,9 +28,12 @@ impl Costs {
 }
 
 impl Distribution {
-    pub(crate) fn percentiles(&self) -> String {
-        let [median, p90, p99] = [50, 90, 99].map(|percentage| brief(self.percentile(percentage)));
-        format!("p50 {median} · p90 {p90} · p99 {p99}")
+    pub(crate) fn percentiles(&self, percentages: &[u8]) -> Vec<String> {
+        let name = |percentage| if percentage == 100 { "max".to_owned() } else { format!("p{percentage}") };
+        percentages
+            .iter()
+            .map(|&percentage| format!("{} {}", name(percentage), brief(self.percentile(percentage))))
+            .collect()
     }
 
     /// At most `most` ranges of cycles that grow by one factor, each with its calls. Empty ranges are left out.
@@ -81,7 +84,9 @@ impl Report {
 
     /// The call that an overhead instruction serves.
     pub(crate) fn served_by(&self, instruction: &ListedInstruction) -> String {
-        instruction.site.map_or("for its caller".to_owned(), |site| format!("for {}", self.call_sites[site].callee))
+        instruction
+            .site
+            .map_or("for its caller".to_owned(), |site| format!("for {}", terse(&self.call_sites[site].callee)))
     }
 
     pub(crate) fn counts_table(&self) -> Table {

@@ -1,12 +1,15 @@
 //! What people read for categories, events and places.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
 use enum_map::{Enum, EnumMap};
 use serde::Serialize;
 use traces::{Category, Event};
+use unicode_width::UnicodeWidthStr;
 
+use super::{cell, fit};
 use crate::{CallSite, Costs, Run, SourceLine};
 
 /// The categories in four groups, which is as many colours as a bar can tell apart.
@@ -99,9 +102,11 @@ pub fn short(line: &SourceLine) -> String {
 
 pub fn place(source: &[SourceLine], object: &str, address: u64) -> String {
     match source {
-        [] => format!("{object} at {address:#x}"),
+        [] => format!("{object}+{address:#x}"),
         [line] => short(line),
-        [line, .., outermost] => format!("{} in {}, inlined at {}", short(line), line.function, short(outermost)),
+        [line, .., outermost] => {
+            format!("{} in {}, inlined at {}", short(line), terse(&line.function), short(outermost))
+        }
     }
 }
 
@@ -115,10 +120,38 @@ pub fn uncloned(name: &str) -> &str {
     &name[..SUFFIXES.iter().filter_map(|suffix| name.find(suffix)).min().unwrap_or(name.len())]
 }
 
+/// A long name without the arguments of its templates, which would crowd out the rest.
+pub fn terse(name: &str) -> Cow<'_, str> {
+    const LONG: usize = 40;
+    if name.len() <= LONG || !name.contains('<') {
+        return name.into();
+    }
+    let (mut terse, mut depth) = (String::new(), 0);
+    for character in name.chars() {
+        // The brackets of `operator<<` are its name, and those at the start hold a Rust type.
+        let opens = depth > 0 || !(terse.is_empty() || terse.trim_end_matches('<').ends_with("operator"));
+        match (character, depth) {
+            ('<', _) if opens => depth += 1,
+            ('>', 1) => (depth, terse) = (0, terse + "<…>"),
+            ('>', 2..) => depth -= 1,
+            (_, 0) => terse.push(character),
+            _ => {}
+        }
+    }
+    if depth == 0 { terse.into() } else { name.into() }
+}
+
 impl CallSite {
     /// Its caller and its callee.
     pub fn ends(&self) -> String {
-        format!("{} -> {}", self.caller, self.callee)
+        format!("{} -> {}", terse(&self.caller), terse(&self.callee))
+    }
+
+    /// The same in exactly `columns`, where a long caller leaves room for the callee.
+    pub(crate) fn ends_cell(&self, columns: usize) -> String {
+        let (callee, room) = (terse(&self.callee), columns.saturating_sub(" -> ".len()));
+        let caller = fit(&terse(&self.caller), room - callee.width().min(room / 2));
+        cell(&format!("{caller} -> {callee}"), columns)
     }
 
     pub fn place(&self) -> String {

@@ -31,6 +31,8 @@ pub struct Row {
     /// The site that pays for it, as an index into [`Profile::sites`], unless the call that entered the function does.
     pub site: Option<usize>,
     class: Class,
+    /// How often it changed the mode.
+    switches: u64,
     /// It calls a function other than a support routine.
     is_call: bool,
 }
@@ -54,10 +56,10 @@ impl Recorder {
         ranked.retain(|&(_, (is_eventful, ticks, _))| is_eventful || ticks > profile.ticks / 1000);
         ranked.sort_by_key(|&(_, (is_eventful, ticks, _))| Reverse((is_eventful, ticks)));
 
-        let (calls, flush) = (self.calls_by_instruction(), mean_flush(profile));
+        let calls = self.calls_by_instruction();
         let mut room = (LEAST_ROWS + profile.instructions / INSTRUCTIONS_PER_ROW).min(MOST_ROWS) as usize;
         let listings = ranked.into_iter().take(MOST_FUNCTIONS).filter_map(|(function, (.., contexts))| {
-            let mut rows = self.rows(profile, &calls, &contexts, flush);
+            let mut rows = self.rows(profile, &calls, &contexts);
             // One huge function leaves room for the others.
             keep_costliest(&mut rows, room - room / 4);
             room -= rows.len();
@@ -66,7 +68,7 @@ impl Recorder {
         listings.collect()
     }
 
-    fn rows(&self, profile: &Profile, calls: &[BTreeMap<u64, Calls>], contexts: &[ContextId], flush: u64) -> Vec<Row> {
+    fn rows(&self, profile: &Profile, calls: &[BTreeMap<u64, Calls>], contexts: &[ContextId]) -> Vec<Row> {
         let mut rows: BTreeMap<(u64, usize), Row> = BTreeMap::new();
         for &context in contexts {
             let calls = &calls[context.index()];
@@ -91,26 +93,33 @@ impl Recorder {
                         overhead,
                         site: payer.and_then(|(payer, _)| profile.tree[payer.index()].site),
                         class: instruction.class,
+                        switches: 0,
                         is_call: calls.get(&instruction.address).is_some_and(|calls| !calls.is_support),
                     }
                 });
-                let flush = if changes_mode(block, position) { flush } else { 0 };
                 row.count += count;
-                row.ticks += count * (u64::from(block.costs[position]) + flush);
+                row.ticks += count * u64::from(block.costs[position]);
+                row.switches += if changes_mode(block, position) { count } else { 0 };
             }
         }
         let mut rows: Vec<Row> = rows.into_values().collect();
         if contexts.first().is_some_and(|context| self.contexts[context.index()].kind != Kind::Support) {
             (0..rows.len()).for_each(|index| mark_watched(&mut rows, index, profile));
         }
+        let entries: Vec<&Ledger> = contexts.iter().map(|context| &profile.tree[context.index()].ledger).collect();
+        for row in rows.iter_mut().filter(|row| row.switches > 0) {
+            let site = row.site.map(|site| [&profile.sites[site].ledger]);
+            row.ticks += waiting(row.switches, site.as_ref().map_or(&entries[..], |site| site));
+        }
         rows
     }
 }
 
-fn mean_flush(profile: &Profile) -> u64 {
-    let ledgers = || profile.sites.iter().map(|site| &site.ledger).chain([&profile.unattributed]);
-    let switches: u64 = ledgers().map(|ledger| ledger.events[Event::ModeSwitches]).sum();
-    ledgers().map(|ledger| ledger.ticks[Category::PipelineFlush]).sum::<u64>() / switches.max(1)
+/// The ticks that `switches` changes of mode wait, at the mean of those that these ledgers paid for.
+fn waiting(switches: u64, payers: &[&Ledger]) -> u64 {
+    let paid_for: u64 = payers.iter().map(|ledger| ledger.events[Event::ModeSwitches]).sum();
+    let waits = payers.iter().map(|ledger| ledger.ticks[Category::PipelineFlush] + ledger.ticks[Category::UnitDrain]);
+    switches * (waits.sum::<u64>() / paid_for.max(1))
 }
 
 fn changes_mode(block: &Block, position: usize) -> bool {

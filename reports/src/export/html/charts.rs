@@ -7,8 +7,8 @@ use maud::{Markup, html};
 
 use crate::call_tree::{CallTree, Weight};
 use crate::metric::every;
-use crate::text::{Family, counted, grouped, percent, printable};
-use crate::{Costs, Distribution, Lane, Report, Timeline};
+use crate::text::{Family, counted, grouped, percent, printable, terse};
+use crate::{Costs, Distribution, Lane, Report, Timeline, Window};
 
 const HISTOGRAM_BARS: usize = 10;
 /// Frames narrower than this part of the graph, or deeper than this, are left out.
@@ -54,7 +54,7 @@ pub fn histogram(title: &str, distribution: &Distribution) -> Markup {
     let tallest = bars.iter().map(|&(_, calls)| calls).max().unwrap_or(0);
     html! {
         table.histogram {
-            thead { tr { th colspan="3" { (title) " " span.quiet { (distribution.percentiles()) } } } }
+            thead { tr { th colspan="3" { (title) br; span.quiet { (distribution.percentiles(&[50, 90, 99, 100]).join(" · ")) } } } }
             @for (cycles, calls) in bars {
                 tr {
                     td.figure { (cycles) }
@@ -74,10 +74,10 @@ fn flame_graph(tree: &CallTree, weight: Weight) -> Markup {
     html! {
         .flame.(weight.name()) style={ "--rows:" (rows) } {
             @for frame in frames {
-                @let name = printable(tree.name(frame.node));
+                @let name = tree.name(frame.node);
                 div class=(hue(tree.main_burden(frame.node, weight)))
                     style={ "--row:" (frame.depth) ";left:" (length(frame.start, total)) ";width:" (length(frame.weight, total)) }
-                    title={ (name) " (" (percent(frame.weight, total)) ")\n" (printable(&tree.describe(frame.node))) } { (name) }
+                    title={ (printable(name)) " (" (percent(frame.weight, total)) ")\n" (printable(&tree.describe(frame.node))) } { (printable(&terse(name))) }
             }
         }
     }
@@ -91,9 +91,9 @@ pub fn flame_graphs(report: &Report) -> Option<Markup> {
             label { input #by-overhead type="radio" name="weight"; " by overhead" }
             (flame_graph(&tree, Weight::Cycles))
             (flame_graph(&tree, Weight::Overhead))
-            (legend("cheap to call"))
+            (legend("mostly work"))
             p.quiet {
-                "Callers stand above their callees. A colour says what the call into a function mostly pays for. "
+                "Callers stand above their callees. A colour says what the calls into and out of a function mostly pay for. "
                 @if !report.has_call_tree() { (CallTree::SKETCH_NOTE) }
             }
         }
@@ -101,14 +101,15 @@ pub fn flame_graphs(report: &Report) -> Option<Markup> {
 }
 
 /// The outlines of a lane's states. Each is drawn from the floor, over those that are stacked above it.
-fn outlines(timeline: &Timeline, lane: &Lane, span: &Range<u64>) -> Vec<String> {
+fn outlines(window: &Window, lane: &Lane) -> Vec<String> {
     let mut outlines = vec![(String::from("M0 100"), 100); lane.states.len()];
     for column in 0..TIMELINE_COLUMNS {
-        let cycles = timeline.cycles_in(lane, Timeline::column(span, column, TIMELINE_COLUMNS));
-        let (all, mut stacked) = (cycles.iter().sum::<f64>().max(f64::MIN_POSITIVE), 0.0);
-        for ((outline, last), cycles) in outlines.iter_mut().zip(cycles).skip(1) {
-            stacked += cycles;
-            let top = 100 - (100.0 * stacked / all).round() as i32;
+        let mut stacked = 0.0;
+        for ((outline, last), share) in
+            outlines.iter_mut().zip(window.column(column, TIMELINE_COLUMNS).shares(lane)).skip(1)
+        {
+            stacked += share;
+            let top = 100 - (100.0 * stacked).round() as i32;
             if std::mem::replace(last, top) != top {
                 let _ = write!(outline, "H{column}V{top}");
             }
@@ -118,18 +119,19 @@ fn outlines(timeline: &Timeline, lane: &Lane, span: &Range<u64>) -> Vec<String> 
 }
 
 fn lanes(timeline: &Timeline, span: Range<u64>) -> Markup {
+    let window = timeline.window(span);
     html! {
         .lanes {
             @for (index, lane) in timeline.lanes.iter().enumerate() {
                 span { (printable(&lane.name)) }
                 svg viewBox={ "0 0 " (TIMELINE_COLUMNS) " 100" } preserveAspectRatio="none" role="img" aria-label=(printable(&lane.name)) {
-                    @for (state, outline) in outlines(timeline, lane, &span).iter().enumerate().skip(1).rev() {
+                    @for (state, outline) in outlines(&window, lane).iter().enumerate().skip(1).rev() {
                         path class={ "hue" ((index + state - 1) % HUES) } d=(outline) { title { (printable(&lane.states[state])) } }
                     }
                 }
             }
             span.quiet { "cycles" }
-            .axis.quiet { @for quarter in 0..=4 { span { (grouped(Timeline::column(&span, quarter, 4).start)) } } }
+            .axis.quiet { @for quarter in 0..=4 { span { (grouped(window.column(quarter, 4).span.start)) } } }
         }
     }
 }
@@ -142,11 +144,11 @@ pub fn timeline(timeline: &Timeline) -> Markup {
         (lanes(timeline, 0..timeline.end()))
         p.legend {
             @for (index, lane) in timeline.lanes.iter().enumerate() {
-                @let cycles = timeline.cycles_in(lane, 0..timeline.end());
+                @let shares = timeline.window(0..timeline.end()).shares(lane);
                 @for (state, name) in lane.states.iter().enumerate().skip(1) {
                     span {
                         i class={ "hue" ((index + state - 1) % HUES) } {}
-                        (printable(&format!("{} {name} {}", lane.name, percent(cycles[state] as u64, timeline.end()))))
+                        (printable(&format!("{} {name} {:.1}%", lane.name, 100.0 * shares[state])))
                     }
                 }
             }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::SITES;
 use super::charts::length;
-use crate::text::{Family, category_name, counted, grouped, printable, untabbed};
+use crate::text::{Family, category_name, counted, grouped, printable, terse, untabbed};
 use crate::{ListedInstruction, Listing, Report};
 
 fn purpose(report: &Report, instruction: &ListedInstruction) -> Markup {
@@ -24,7 +24,7 @@ fn listing(report: &Report, listing: &Listing, is_open: bool) -> Markup {
     html! {
         details open[is_open] {
             summary {
-                code { (printable(&listing.function)) } " "
+                code { (printable(&terse(&listing.function))) } " "
                 span.quiet { (printable(listing.file.as_ref().unwrap_or(&listing.object))) " · " (counted(listing.cycles(), "cycle")) }
             }
             table.code {

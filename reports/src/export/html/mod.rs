@@ -5,7 +5,7 @@ mod code;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::text::{Column, Table, counted, grouped, percent, printable};
+use crate::text::{Column, Table, counted, grouped, percent, printable, signed, terse};
 use crate::{CallSite, Change, Report};
 
 const SITES: usize = 200;
@@ -24,6 +24,11 @@ fn table(table: &Table) -> Markup {
             }
         }
     }
+}
+
+/// Advice has its code in backticks.
+fn with_code(text: &str) -> Markup {
+    html! { @for (index, part) in printable(text).split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 impl Report {
@@ -95,7 +100,7 @@ impl Report {
             .change {
                 span.tag { (change.strategy) } " " code { (printable(&change.subject)) }
                 b.loses[change.saved_cycles < 0] { (self.saving(change.saved_cycles)) }
-                ul { @for step in change.steps() { li { (printable(&step)) } } }
+                ul { @for step in change.steps() { li { (with_code(&step)) } } }
             }
         }
     }
@@ -119,10 +124,15 @@ impl Report {
 
     fn site_row(&self, index: usize, site: &CallSite) -> Markup {
         let (overhead, worst) = (site.costs.overhead_cycles, self.call_sites[0].costs.overhead_cycles);
+        let advice = site.advice.iter().map(|advice| [advice.strategy.to_string(), signed(advice.saved_cycles.into())]);
+        let advice = Table::new(Column::Label, ["Strategy", "Cycles saved"]).with_rows(advice);
         html! {
             details.site open[index == 0] {
                 summary.row id={ "site-" (index) } {
-                    span.name { code { (printable(&site.caller)) " → " (printable(&site.callee)) } " " span.quiet { (printable(&site.place())) } }
+                    span.name title=(printable(&format!("{} → {}", site.caller, site.callee))) {
+                        code { (printable(&terse(&site.caller))) " → " (printable(&terse(&site.callee))) }
+                        " " span.quiet { (printable(&site.place())) }
+                    }
                     span.figure { (grouped(site.calls)) }
                     span.figure { (grouped(overhead)) }
                     span.figure { (percent(overhead, self.totals.cycles)) }
@@ -130,10 +140,12 @@ impl Report {
                 }
                 .columns {
                     (table(&site.costs.table()))
-                    (charts::histogram("Overhead per call", &site.overhead_per_call))
-                    (charts::histogram("Cycles per call", &site.cycles_per_call))
+                    div {
+                        (charts::histogram("Overhead per call", &site.overhead_per_call))
+                        (charts::histogram("Cycles per call", &site.cycles_per_call))
+                    }
+                    @if !advice.rows.is_empty() { (table(&advice)) }
                 }
-                @for advice in &site.advice { p { span.tag { (advice.strategy) } " " (self.saving(advice.saved_cycles)) } }
             }
         }
     }

@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
 use super::{Keys, Link, View};
-use crate::text::{Family, brief, category_name, cell, untabbed};
+use crate::text::{Family, brief, category_name, cell, terse, untabbed};
 use crate::tui::Theme;
 use crate::tui::action::Action;
 use crate::tui::cursor::Cursor;
@@ -31,12 +31,12 @@ fn draw_source(listing: &Listing, line: Option<u32>, area: Rect, buffer: &mut Bu
     for instruction in &listing.instructions {
         instruction.line.inspect(|&line| *cycles.entry(line).or_default() += instruction.cycles);
     }
-    let title = match (&listing.file, line) {
+    let title = match (listing.file.as_ref().and_then(|path| path.rsplit('/').next()), line) {
         (None, _) => "No source: build with -g".to_owned(),
         (Some(file), Some(line)) if listing.source.is_empty() => {
             format!("{file}:{line} (its text is not in the report)")
         }
-        (Some(file), _) => file.clone(),
+        (Some(file), _) => file.to_owned(),
     };
     let (height, position) =
         (usize::from(area.height).saturating_sub(1), listing.source.range(..line.unwrap_or(0)).count());
@@ -79,8 +79,8 @@ impl<'a> Code<'a> {
             .map(|instruction| format!("{:x}", instruction.address))
             .next_back()
             .map_or(0, |last| last.len());
-        let text_width = (usize::from(area.width).saturating_sub(digits + 18) / 2).min(48);
-        format!("{:>6}{:>7} {:digits$} {:text_width$}   overhead", "count", "cycles", "", "instruction")
+        let text_width = (usize::from(area.width).saturating_sub(digits + 19) / 2).min(48);
+        format!("{:>6}{:>7} {:digits$} {:text_width$}    overhead", "count", "cycles", "", "instruction")
             .bold()
             .render(titles, buffer);
         self.cursor.draw(list, buffer, instructions.len(), |row| {
@@ -88,7 +88,10 @@ impl<'a> Code<'a> {
             let text = cell(&instruction.text.split_whitespace().collect::<Vec<_>>().join(" "), text_width);
             let style = theme.family(overhead.map(Family::of));
             let mut line = Line::from(format!("{:>6}{:>7} {address:digits$x} {text}", brief(count), brief(cycles)));
-            line.push_span(Span::styled(format!("{} ", bar(cycles, dearest, 2)), style));
+            line.push_span(Span::styled(
+                format!(" {} ", bar(if cycles > dearest / 32 { cycles } else { 0 }, dearest, 2)),
+                style,
+            ));
             if let Some(category) = overhead {
                 line.push_span(Span::styled(category_name(category), style));
                 line.push_span(untabbed(&format!(" {}", report.served_by(instruction))).dim());
@@ -110,7 +113,8 @@ impl View for Code<'_> {
             true => Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]).spacing(1),
             false => Layout::vertical([Constraint::Fill(1), Constraint::Length(source_height)]),
         });
-        let name = format!("{}/{} {} in {}", self.listing + 1, listings.len(), listing.function, listing.object);
+        let name =
+            format!("{}/{} {} in {}", self.listing + 1, listings.len(), terse(&listing.function), listing.object);
         heading(&name, area.width).render(title, buffer);
         self.draw_instructions(code, buffer, theme);
         // An instruction without a line is shown with the last that has one.

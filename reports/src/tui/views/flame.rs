@@ -10,7 +10,7 @@ use ratatui::widgets::Widget;
 
 use super::{Keys, Link, View};
 use crate::call_tree::{Frame, Weight};
-use crate::text::{cell, percent, printable};
+use crate::text::{cell, percent, printable, terse};
 use crate::tui::Theme;
 use crate::tui::action::Action;
 use crate::tui::model::Model;
@@ -59,7 +59,8 @@ impl<'a> Flame<'a> {
                 node if !self.query.is_empty() && !self.model.node_matches(node, &self.query) => Style::new().dim(),
                 node => theme.filled(tree.main_burden(node, self.weight)),
             };
-            Span::styled(cell(&format!("▏{}", tree.name(frame.node)), place.width.into()), style).render(place, buffer);
+            Span::styled(cell(&format!("▏{}", terse(tree.name(frame.node))), place.width.into()), style)
+                .render(place, buffer);
             self.boxes.push((place, frame.node));
         }
     }
@@ -75,10 +76,11 @@ impl View for Flame<'_> {
         let [title, graph, detail] = area.layout(&Layout::vertical(heights));
         self.draw_frames(whole, selected, graph, buffer, theme);
         let tree = &self.model.tree;
-        let zoom = self.zoom.map_or(String::new(), |node| format!(", within {}", tree.name(node)));
+        let zoom = self.zoom.map_or(String::new(), |node| format!(", within {}", terse(tree.name(node))));
         heading(&format!("By {}{zoom}", self.weight.name()), area.width).render(title, buffer);
-        let name = format!("{} ({})", tree.name(selected.node), percent(selected.weight, tree.total(self.weight)));
-        let legend = if theme.has_colour { theme.legend("cheap call") } else { Line::default() };
+        let name =
+            format!("{} ({})", terse(tree.name(selected.node)), percent(selected.weight, tree.total(self.weight)));
+        let legend = if theme.has_colour { theme.legend("mostly work") } else { Line::default() };
         pane(&name, [printable(&tree.describe(selected.node)).into(), legend], detail, buffer);
     }
 
@@ -115,7 +117,7 @@ impl View for Flame<'_> {
 
     fn about(&self) -> &'static str {
         "The width of a box is the weight of a function with all that it calls, which stand beneath it. Its colour \
-         says what the call into it mostly pays for."
+         says what the calls into and out of it mostly pay for."
     }
 
     fn keys(&self) -> Keys {

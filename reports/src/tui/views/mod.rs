@@ -60,8 +60,9 @@ pub fn of_run<'a>(model: &Rc<Model<'a>>) -> Tabs<'a> {
     ]
 }
 
-/// One line of titles, a list beneath it, and a pane about the selected row that takes a share of the height.
-fn list_and_detail(area: Rect) -> [Rect; 3] {
-    let detail = (area.height * 2 / 5).min(16);
+/// One line of titles, a list of at most `rows`, and a pane about the selected row, which gets what the list can spare.
+fn list_and_detail(area: Rect, rows: usize) -> [Rect; 3] {
+    let spare = usize::from(area.height).saturating_sub(rows + 2) as u16;
+    let detail = (area.height * 2 / 5).min(16).max(spare);
     area.layout(&Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(detail)]))
 }

@@ -41,6 +41,7 @@ pub struct Sites<'a> {
 }
 
 fn histogram(title: &str, distribution: &Distribution, area: Rect, buffer: &mut Buffer, theme: Theme) {
+    let percentiles = distribution.percentiles(if area.width < 32 { &[50, 99] } else { &[50, 90, 99] });
     let bars = distribution.bars(usize::from(area.height).saturating_sub(2));
     let tallest = bars.iter().map(|&(_, calls)| calls).max().unwrap_or(0);
     let label_width = bars.iter().map(|(cycles, _)| cycles.len()).max().unwrap_or(0);
@@ -49,7 +50,7 @@ fn histogram(title: &str, distribution: &Distribution, area: Rect, buffer: &mut 
         let bar = Span::styled(bar, theme.hue(4));
         Line::from(vec![format!("{cycles:>label_width$} ").into(), bar, format!("{:>7}", brief(*calls)).dim()])
     });
-    pane(title, [distribution.percentiles().replace(" · ", "  ").dim().into()].into_iter().chain(rows), area, buffer);
+    pane(title, [percentiles.join("  ").dim().into()].into_iter().chain(rows), area, buffer);
 }
 
 impl<'a> Sites<'a> {
@@ -134,7 +135,7 @@ impl<'a> Sites<'a> {
 
 impl View for Sites<'_> {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: Theme) {
-        let [titles, list, detail] = list_and_detail(area);
+        let [titles, list, detail] = list_and_detail(area, self.keywords.len());
         self.titles = titles;
         self.draw_titles(buffer);
         let (sites, (name_width, bar_width)) = (&self.report.call_sites, self.widths());
@@ -143,7 +144,7 @@ impl View for Sites<'_> {
             let figures: String =
                 FIGURES.iter().map(|(_, figure)| format!("{:>FIGURE_WIDTH$}", brief(figure(site)))).collect();
             let bar = theme.stacked_bar(&site.costs, 0, sites[0].costs.overhead_cycles, bar_width);
-            [Span::from(cell(&site.ends(), name_width) + &figures), " ".into()].into_iter().chain(bar).collect()
+            [Span::from(site.ends_cell(name_width) + &figures), " ".into()].into_iter().chain(bar).collect()
         });
         match self.shown.get(self.cursor.selected) {
             Some(&site) => self.draw_detail(&sites[site], detail, buffer, theme),

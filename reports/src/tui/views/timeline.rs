@@ -9,15 +9,16 @@ use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::Widget;
 
 use super::{Keys, Link, View};
-use crate::text::{brief, cell, grouped, percent, printable};
+use crate::text::{brief, cell, grouped, printable, terse};
 use crate::tui::Theme;
 use crate::tui::action::Action;
 use crate::tui::theme::{heading, nothing, pane};
-use crate::{Report, Timeline};
+use crate::{Report, Timeline, Window};
 
 const LABEL_WIDTH: u16 = 14;
 const SHARE_WIDTH: u16 = 7;
-const TALLEST_ROW: usize = 3;
+const TALLEST_ROW: usize = 5;
+const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 pub struct Lanes<'a> {
     timeline: Option<&'a Timeline>,
@@ -39,19 +40,20 @@ struct Row {
 }
 
 impl Row {
-    /// From the top down. A share that is more than nothing always shows.
+    /// From the top down, on a baseline. A share that is more than nothing always shows.
     fn lines(&self, count: usize) -> impl Iterator<Item = Line<'static>> {
+        // A gap keeps a full row apart from the one above it.
+        let full = (7 * count) as f64;
         (0..count).rev().map(move |level| {
-            let eighths =
-                |height: &f64| ((height * (8 * count) as f64 - 1e-6).ceil() as usize).saturating_sub(8 * level);
+            let eighths = |height: &f64| ((height * full - 1e-6).ceil() as usize).saturating_sub(8 * level).min(8);
             let blocks =
-                self.heights.iter().map(|height| [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"][eighths(height).min(8)]);
-            let (label, total) = if level == 0 { (self.label.as_str(), self.total.as_str()) } else { ("", "") };
-            let total = format!("{total:>0$}", SHARE_WIDTH.into());
+                Span::styled(self.heights.iter().map(|height| BLOCKS[eighths(height)]).collect::<String>(), self.style);
+            let (label, blocks, total) =
+                if level == 0 { (&*self.label, blocks.underlined(), &*self.total) } else { ("", blocks, "") };
             Line::from(vec![
                 cell(label, LABEL_WIDTH.into()).into(),
-                Span::styled(blocks.collect::<String>(), self.style),
-                total.into(),
+                blocks,
+                format!("{total:>0$}", SHARE_WIDTH.into()).into(),
             ])
         })
     }
@@ -67,31 +69,35 @@ impl<'a> Lanes<'a> {
         self.span.end - self.span.start
     }
 
-    fn column(&self, column: u16) -> Range<u64> {
-        Timeline::column(&self.span, column.into(), self.plot.width.into())
+    fn columns(&self, timeline: &'a Timeline) -> Vec<Window<'a>> {
+        let (window, count) = (timeline.window(self.span.clone()), self.plot.width.into());
+        (0..count).map(|column| window.column(column, count)).collect()
     }
 
-    fn rows(&self, timeline: &Timeline, theme: Theme) -> Vec<Row> {
-        let columns = || (0..self.plot.width).map(|column| self.column(column));
+    fn rows(&self, timeline: &'a Timeline, theme: Theme) -> Vec<Row> {
+        let (window, columns) = (timeline.window(self.span.clone()), self.columns(timeline));
         let mut rows = Vec::new();
         for (index, lane) in timeline.lanes.iter().enumerate() {
-            let by_column: Vec<Vec<f64>> = columns().map(|cycles| timeline.cycles_in(lane, cycles)).collect();
-            let whole = timeline.cycles_in(lane, self.span.clone());
-            rows.extend(lane.states.iter().enumerate().skip(1).map(|(state, name)| Row {
-                label: format!("{} {name}", lane.name),
-                heights: by_column.iter().map(|cycles| cycles[state] / cycles.iter().sum::<f64>()).collect(),
-                total: percent(whole[state] as u64, self.length()),
+            let (whole, by_column): (_, Vec<_>) =
+                (window.shares(lane), columns.iter().map(|column| column.shares(lane)).collect());
+            let mut states: Vec<usize> = (1..lane.states.len()).collect();
+            // A program may use more vector configurations than there are lines.
+            states.sort_by(|&a, &b| whole[b].total_cmp(&whole[a]));
+            states.truncate(usize::from(self.plot.height).saturating_sub(2));
+            states.sort_unstable();
+            rows.extend(states.into_iter().map(|state| Row {
+                label: format!("{} {}", lane.name, lane.states[state]),
+                heights: by_column.iter().map(|shares| shares[state]).collect(),
+                total: format!("{:.1}%", 100.0 * whole[state]),
                 style: theme.hue(index + state - 1),
             }));
         }
-        let rates: Vec<f64> = columns()
-            .map(|cycles| timeline.transitions_in(cycles.clone()) / (cycles.end - cycles.start) as f64)
-            .collect();
+        let rates: Vec<f64> = columns.iter().map(|column| column.transitions() / column.length() as f64).collect();
         let busiest = rates.iter().copied().fold(0.0, f64::max);
         rows.push(Row {
             label: if timeline.exact_until > 0 { "changes" } else { "vsetvl" }.to_owned(),
             heights: rates.iter().map(|rate| rate / busiest).collect(),
-            total: brief(timeline.transitions_in(self.span.clone()).round() as u64),
+            total: brief(window.transitions().round() as u64),
             style: theme.hue(7),
         });
         rows
@@ -130,8 +136,9 @@ impl View for Lanes<'_> {
 
         let rows = self.rows(timeline, theme);
         let height = (usize::from(chart.height).saturating_sub(1) / rows.len()).clamp(1, TALLEST_ROW);
-        let column = (0..self.plot.width).rfind(|&column| self.column(column).start <= self.now).unwrap_or(0);
-        let (before, after) = (usize::from(column), usize::from(self.plot.width.saturating_sub(column + 1)));
+        let columns = self.columns(timeline);
+        let Some(before) = columns.iter().rposition(|column| column.span.start <= self.now) else { return };
+        let (column, after) = (&columns[before], columns.len() - before - 1);
         let axis = Line::from(vec![
             cell("", LABEL_WIDTH.into()).into(),
             "─".repeat(before).dim(),
@@ -140,24 +147,23 @@ impl View for Lanes<'_> {
         ]);
         rows.iter().flat_map(|row| row.lines(height)).chain([axis]).collect::<Text>().render(chart, buffer);
 
-        let cycles = self.column(column);
         let states = rows[..rows.len() - 1].iter().filter_map(|row| {
             let share = row.heights.get(before).filter(|&&share| share > 0.0)?;
             Some(Span::styled(printable(&format!("{} {:.0}%  ", row.label, 100.0 * share)), row.style))
         });
         let precision = match timeline.exact_until {
-            exact if self.span.end <= exact => "Every change is shown.".to_owned(),
-            0 => "Shares are exact for each slice of the run, and even within it.".to_owned(),
+            _ if column.is_exact => "Every change is shown.".to_owned(),
+            0 => "Shares are by slice of the run.".to_owned(),
             exact => format!("Shares are by slice. Zoom in before cycle {} to see every change.", grouped(exact)),
         };
-        let function = timeline.function_at(cycles.start).filter(|_| self.span.end > timeline.exact_until);
-        let place =
-            format!("At {}{}", grouped(cycles.start), function.map_or(String::new(), |name| format!(", near {name}")));
+        let near = column.function().filter(|_| !column.is_exact).map(|name| format!(", near {}", terse(name)));
+        let place = format!("At {}{}", grouped(column.span.start), near.unwrap_or_default());
         pane(&place, [states.collect(), precision.dim().into()], detail, buffer);
     }
 
     fn act(&mut self, action: Action) -> Option<Link> {
-        let (end, length) = (self.timeline?.end(), self.length());
+        let timeline = self.timeline?;
+        let (end, length) = (timeline.end(), self.length());
         let step = length.div_ceil(self.plot.width.max(1).into());
         let part = (self.now - self.span.start) as f64 / length.max(1) as f64;
         match action {
@@ -170,7 +176,9 @@ impl View for Lanes<'_> {
             Action::Pages(_) => self.select(self.now.saturating_add(length), end),
             Action::First => self.select(0, end),
             Action::Last => self.select(end, end),
-            Action::Click(at) if self.plot.contains(at) => self.select(self.column(at.x - self.plot.x).start, end),
+            Action::Click(at) if self.plot.contains(at) => {
+                self.select(self.columns(timeline)[usize::from(at.x - self.plot.x)].span.start, end)
+            }
             _ => {}
         }
         None

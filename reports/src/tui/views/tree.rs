@@ -12,7 +12,7 @@ use ratatui::widgets::Widget;
 use super::{Keys, Link, View, list_and_detail};
 use crate::CallSite;
 use crate::call_tree::{CallTree, Weight};
-use crate::text::{brief, cell, percent};
+use crate::text::{brief, cell, percent, terse};
 use crate::tui::Theme;
 use crate::tui::action::Action;
 use crate::tui::cursor::Cursor;
@@ -80,7 +80,12 @@ impl<'a> Tree<'a> {
         let width = usize::from(area.width).saturating_sub(18);
         let titles = format!("{:width$}{:>9}{:>9}", "", "calls", self.weight.name()).dim().into();
         let rows = ranked.into_iter().map(|(Reverse(figure), site)| {
-            Line::from(format!("{}{:>9}{:>9}", cell(name(&all[site]), width), brief(all[site].calls), brief(figure)))
+            Line::from(format!(
+                "{}{:>9}{:>9}",
+                cell(&terse(name(&all[site])), width),
+                brief(all[site].calls),
+                brief(figure)
+            ))
         });
         pane(title, [titles].into_iter().chain(rows), area, buffer);
     }
@@ -91,7 +96,8 @@ impl View for Tree<'_> {
         let Some(&(selected, depth)) = self.rows.get(self.cursor.selected) else {
             return nothing("Nothing ran in the part that was profiled.", area, buffer);
         };
-        let ([titles, list, detail], tree, weight) = (list_and_detail(area), &self.model.tree, self.weight);
+        let ([titles, list, detail], tree, weight) =
+            (list_and_detail(area, self.is_open.len()), &self.model.tree, self.weight);
         let rest = usize::from(area.width).saturating_sub(34);
         let (name_width, bar_width, total) = (rest - rest / 5, rest / 5, tree.total(weight));
         let title = if self.model.report.has_call_tree() {
@@ -113,7 +119,7 @@ impl View for Tree<'_> {
                 (false, false) => "▸",
             };
             let name = cell(
-                &format!("{}{mark} {}", "  ".repeat(depth.saturating_sub(hidden_depth)), tree.name(node)),
+                &format!("{}{mark} {}", "  ".repeat(depth.saturating_sub(hidden_depth)), terse(tree.name(node))),
                 name_width,
             );
             let (calls, own) =
@@ -125,7 +131,13 @@ impl View for Tree<'_> {
         });
         let [callers, callees] = detail.layout(&Layout::horizontal([Constraint::Fill(1); 2]).spacing(2));
         let name = tree.name(selected);
-        self.draw_calls(&format!("Callers of {name}"), self.model.calls_to(name), |site| &site.caller, callers, buffer);
+        self.draw_calls(
+            &format!("Callers of {}", terse(name)),
+            self.model.calls_to(name),
+            |site| &site.caller,
+            callers,
+            buffer,
+        );
         self.draw_calls("Callees", self.model.calls_from(name), |site| &site.callee, callees, buffer);
     }
 

@@ -87,7 +87,7 @@ impl<'a> WhatIf<'a> {
             row("as it is", before, String::new(), theme.hue(7)),
             row("with changes", after, change(before, after), theme.good_if(after <= before)).bold(),
         ];
-        pane(&format!("Cycles{flush}"), rows, area, buffer);
+        pane(&format!("Estimated cycles{flush}"), rows, area, buffer);
     }
 }
 
@@ -100,7 +100,8 @@ impl View for WhatIf<'_> {
         if changes.is_empty() {
             return nothing("The report suggests no change.", rest, buffer);
         }
-        let ([titles, list, detail], width) = (list_and_detail(rest), usize::from(area.width).saturating_sub(30));
+        let ([titles, list, detail], width) =
+            (list_and_detail(rest, changes.len()), usize::from(area.width).saturating_sub(30));
         format!("{:width$}    {:>16}", "    Change", "cycles saved").bold().render(titles, buffer);
         let mut cursor = std::mem::take(&mut self.cursor);
         cursor.draw(list, buffer, changes.len(), |index| {
