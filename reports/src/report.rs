@@ -20,7 +20,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use traces::{Profile, Recorder, TICKS_PER_CYCLE};
 
-use crate::{Finding, Outlook};
+use crate::{ConventionStudy, Finding, Outlook};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -37,6 +37,9 @@ pub struct Report {
     pub findings: Vec<Finding>,
     #[serde(default)]
     pub advice: Outlook,
+    /// Only `sim conventions` gives it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conventions: Option<ConventionStudy>,
     /// Parents come before their children.
     #[serde(default)]
     pub call_tree: Vec<Context>,
@@ -144,6 +147,7 @@ impl Report {
             call_sites: Vec::new(),
             findings: Vec::new(),
             advice: Outlook::default(),
+            conventions: None,
             call_tree: Vec::new(),
             listings: Vec::new(),
             timeline: None,
