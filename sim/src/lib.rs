@@ -9,6 +9,7 @@ mod origins;
 mod program;
 mod run;
 mod scan;
+mod signatures;
 mod sweep;
 mod timing;
 

@@ -6,14 +6,14 @@ use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result, ensure};
 use reports::{Names, Output, Report, Run, Stop, StopKind};
-use traces::{Survey, TICKS_PER_CYCLE};
+use traces::{CallingConvention, Survey, TICKS_PER_CYCLE};
 
 use crate::engine::{Engine, Source, Tiering};
 use crate::interfaces::Interfaces;
 use crate::linux::{Ending, Launch, Process, Streams, Supervision};
 use crate::model::{CpuOptions, Model};
 use crate::origins::ProgramOrigins;
-use crate::program::{Elf, file_name};
+use crate::program::{Elf, Machine, file_name};
 
 /// The exit status when sim could not do its job.
 pub const FAILED: u8 = Ending::FAILED;
@@ -53,6 +53,9 @@ pub struct Options {
     /// Watch every calling rule, and not only those that cost nothing.
     #[arg(skip)]
     pub checking: Option<Checking>,
+    /// RVV calling conventions to price the run under.
+    #[arg(skip)]
+    pub conventions: Vec<CallingConvention>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -107,6 +110,12 @@ pub fn run(
 
 fn launch(program: &Path, arguments: &[OsString], options: &Options) -> Result<Process> {
     let elf = Elf::open(program)?;
+    ensure!(
+        options.conventions.is_empty() || elf.machine == Machine::Riscv64,
+        "{} is for {}, and the conventions are for RISC-V",
+        program.display(),
+        elf.machine
+    );
     let (model, is_static) = (Model::load(elf.machine, &options.cpu)?, elf.interpreter.is_none());
     let Options { sysroot, only, cores, engine: tiering, .. } = options.clone();
     if let Some(sysroot) = &sysroot {
@@ -179,6 +188,8 @@ fn report(program: &Path, options: &Options, mut process: Process, ending: Endin
     let origins = ProgramOrigins::new(&names, &profile);
     let survey = Survey::new(&core.recorder, &profile, &source, &origins);
     report.advise(&survey, &profile, &names);
+    report.conventions = (!options.conventions.is_empty())
+        .then(|| crate::signatures::study(&options.conventions, &survey, &names, &report.totals.costs));
     drop(survey);
     if !options.is_brief {
         report.add_details(&profile, &core.recorder, &names);

@@ -2,6 +2,7 @@
 
 mod check;
 mod compare;
+mod conventions;
 mod cpus;
 mod gate;
 mod merge;
@@ -26,6 +27,7 @@ pub enum Command {
     Merge(merge::Merge),
     Sweep(sweep::Sweep),
     Scan(scan::Scan),
+    Conventions(conventions::Conventions),
     Cpus(cpus::Cpus),
 }
 
@@ -41,6 +43,7 @@ impl Command {
             Command::Merge(command) => command.execute(),
             Command::Sweep(command) => command.execute(),
             Command::Scan(command) => command.execute(),
+            Command::Conventions(command) => command.execute(),
             Command::Cpus(command) => command.execute(),
         }
     }
