@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use isa::{Instruction, Isa};
+use anyhow::{Context, Result, bail};
+use isa::{Flow, Instruction, Isa, Target};
 use object::read::archive::ArchiveFile;
 use object::{FileKind, Object, ObjectKind};
 use rayon::prelude::*;
@@ -26,10 +26,26 @@ const SUPPORT_ROUTINES: [&str; 8] = [
     "__arm_sme_restore",
 ];
 
+/// The code after a call of one of these belongs to some other path, and to follow it would make up loops.
+const NEVER_RETURN: [&str; 12] = [
+    "abort",
+    "exit",
+    "_exit",
+    "longjmp",
+    "siglongjmp",
+    "__longjmp_chk",
+    "__assert_fail",
+    "__stack_chk_fail",
+    "__cxa_throw",
+    "__cxa_rethrow",
+    "_Unwind_Resume",
+    "_ZSt9terminatev",
+];
+
 /// Which functions a scan lists.
 #[derive(Clone, Debug, Default)]
 pub enum Selection {
-    /// Those that use SME, or keep vectors on the stack.
+    /// Those that use SME, or spill vectors for a call.
     #[default]
     Notable,
     All,
@@ -39,6 +55,7 @@ pub enum Selection {
 struct Scanner<'a> {
     image: &'a Image<'a>,
     isa: Isa,
+    never_return: Vec<u64>,
 }
 
 impl CodeSource for Scanner<'_> {
@@ -47,7 +64,13 @@ impl CodeSource for Scanner<'_> {
     }
 
     fn lift(&self, location: Location) -> Instruction {
-        self.image.lift(&self.isa, location.address, location.mode)
+        let instruction = self.image.lift(&self.isa, location.address, location.mode);
+        match instruction.flow {
+            Flow::Call(callee @ Target::Direct(entry)) if self.never_return.contains(&entry) => {
+                Instruction { flow: Flow::Jump(callee), ..instruction }
+            }
+            _ => instruction,
+        }
     }
 
     fn ticks(&self, _: &Instruction) -> u32 {
@@ -68,61 +91,79 @@ impl CodeSource for Scanner<'_> {
     }
 }
 
-/// `cpu` gives the vector lengths, on which the sizes of spills depend.
-pub fn scan(path: &Path, cpu: &CpuOptions, selection: &Selection) -> Result<Scan> {
-    let mut scan = Scan::new(file_name(path));
-    read_into(&mut scan, path, cpu, selection).with_context(|| format!("cannot scan {}", path.display()))?;
-    if let Selection::Named(name) = selection {
-        ensure!(!scan.functions.is_empty(), "{} has no function `{name}`; it may have been inlined", path.display());
-    }
-    Ok(scan)
+/// Adds the code of one file after another to a scan.
+struct Reader<'a> {
+    scan: Scan,
+    cpu: &'a CpuOptions,
+    selection: &'a Selection,
+    /// For the machine of the last file.
+    isa: Option<Isa>,
 }
 
-fn read_into(scan: &mut Scan, path: &Path, cpu: &CpuOptions, selection: &Selection) -> Result<()> {
-    let (data, mut models) = (map_file(path)?, Vec::<(Machine, Isa)>::new());
-    let mut add = |scan: &mut Scan, image: &Image, member: Option<&str>, debug: &DebugInfo| -> Result<()> {
-        if models.last().is_none_or(|&(machine, _)| machine != image.machine) {
-            // Everything is legal in streaming mode with FA64, so no instruction hides those that follow it.
-            let model = Model::load(image.machine, &CpuOptions { fa64: true, ..cpu.clone() })?;
-            scan.lengths.extend(model.lengths().into_iter().map(|(name, bits)| (name.to_owned(), bits)));
-            models.push((image.machine, model.isa));
+/// `cpu` gives the vector lengths, on which the sizes of spills depend.
+pub fn scan(path: &Path, cpu: &CpuOptions, selection: &Selection) -> Result<Scan> {
+    let mut reader = Reader { scan: Scan::new(file_name(path)), cpu, selection, isa: None };
+    reader.read(path).with_context(|| format!("cannot scan {}", path.display()))?;
+    if let (Selection::Named(name), []) = (selection, &*reader.scan.functions) {
+        bail!("{} has no function `{name}`; it may have been inlined", path.display());
+    }
+    Ok(reader.scan)
+}
+
+impl Reader<'_> {
+    fn read(&mut self, path: &Path) -> Result<()> {
+        let data = map_file(path)?;
+        if FileKind::parse(&*data) == Ok(FileKind::Archive) {
+            return self.read_archive(path, &data);
         }
-        let scanner = Scanner { image, isa: models[models.len() - 1].1 };
-        scan.code_bytes += image.code_bytes();
-        scan.functions
-            .extend(scanner.outlines(selection).iter().map(|outline| scanner.describe(outline, member, debug)));
-        Ok(())
-    };
-    if FileKind::parse(&*data) == Ok(FileKind::Archive) {
-        for member in ArchiveFile::parse(&*data)?.members() {
+        if object::File::parse(&*data).is_ok_and(|file| file.kind() == ObjectKind::Relocatable) {
+            return self.add(&Image::of_object(&data)?, None, &DebugInfo::default());
+        }
+        let elf = Elf::parse(path, data)?;
+        let (image, debug) = Image::of_linked(&elf);
+        self.add(&image, None, &debug)
+    }
+
+    fn read_archive(&mut self, path: &Path, data: &[u8]) -> Result<()> {
+        for member in ArchiveFile::parse(data)?.members() {
             let member = member?;
-            let name = String::from_utf8_lossy(member.name());
+            let name = String::from_utf8_lossy(member.name()).into_owned();
             // A thin archive only names its members.
-            let outside = member
-                .is_thin()
-                .then(|| map_file(&path.with_file_name(&*name)).context(name.to_string()))
-                .transpose()?;
-            match Image::of_object(outside.as_deref().map_or_else(|| member.data(&*data), Ok)?) {
-                Ok(image) => add(scan, &image, Some(&name), &DebugInfo::default())?,
-                Err(reason) => scan.skipped.push(SkippedMember { name: name.into(), reason: reason.to_string() }),
+            let outside = member.is_thin().then(|| map_file(&path.with_file_name(&name))).transpose();
+            let outside = outside.with_context(|| format!("its member {name}"))?;
+            match Image::of_object(outside.as_deref().map_or_else(|| member.data(data), Ok)?) {
+                Ok(image) => self.add(&image, Some(&name), &DebugInfo::default())?,
+                Err(reason) => self.scan.skipped.push(SkippedMember { name, reason: reason.to_string() }),
             }
         }
-        let unreadable = scan.skipped.first().filter(|_| scan.lengths.is_empty());
-        return unreadable.map_or(Ok(()), |first| Err(anyhow::anyhow!("its member {}: {}", first.name, first.reason)));
+        match (self.isa, self.scan.skipped.first()) {
+            (None, Some(SkippedMember { name, reason })) => bail!("its member {name}: {reason}"),
+            (None, None) => bail!("it is an empty archive"),
+            _ => Ok(()),
+        }
     }
-    if object::File::parse(&*data).is_ok_and(|file| file.kind() == ObjectKind::Relocatable) {
-        return add(scan, &Image::of_object(&data)?, None, &DebugInfo::default());
+
+    fn isa_for(&mut self, machine: Machine) -> Result<Isa> {
+        if let Some(isa) = self.isa.filter(|isa| Machine::of(isa) == machine) {
+            return Ok(isa);
+        }
+        // Everything is legal in streaming mode with FA64, so no instruction hides those that follow it.
+        let model = Model::load(machine, &CpuOptions { fa64: true, ..self.cpu.clone() })?;
+        self.scan.lengths.extend(model.lengths().into_iter().map(|(name, bits)| (name.to_owned(), bits)));
+        Ok(*self.isa.insert(model.isa))
     }
-    let elf = Elf::parse(path, data)?;
-    let (image, debug) = Image::of_linked(&elf);
-    add(scan, &image, None, &debug)
+
+    fn add(&mut self, image: &Image, member: Option<&str>, debug: &DebugInfo) -> Result<()> {
+        let isa = self.isa_for(image.machine)?;
+        let scanner = Scanner { image, isa, never_return: image.callees_named(&isa, &NEVER_RETURN) };
+        let outlines = scanner.outlines(self.selection);
+        self.scan.functions.extend(outlines.iter().map(|outline| scanner.describe(outline, member, debug)));
+        self.scan.code_bytes += image.code_bytes();
+        Ok(())
+    }
 }
 
 impl Scanner<'_> {
-    fn has(&self, addresses: &Range<u64>, wanted: Hint) -> bool {
-        self.image.hints(addresses.clone()).any(|hint| hint == wanted)
-    }
-
     /// Whether the code is worth lifting. Most of a large library is not.
     fn may_be_notable(&self, addresses: &Range<u64>) -> bool {
         let (mut stores, mut calls) = (false, false);
@@ -134,21 +175,20 @@ impl Scanner<'_> {
 
     fn outlines(&self, selection: &Selection) -> Vec<Outline> {
         let extents = self.image.extents();
-        let with_sme = extents.par_iter().filter(|extent| self.has(&extent.addresses, Hint::Sme));
-        let kind = |address| Function::new(self, Location { address, mode: Default::default() }).kind;
-        let own_routines: Vec<u64> =
-            with_sme.map(|extent| extent.addresses.start).filter(|&entry| kind(entry) == Kind::Support).collect();
-        let is_support = |address| {
-            own_routines.contains(&address)
-                || self.image.import(&self.isa, address).is_some_and(|name| SUPPORT_ROUTINES.contains(&name))
-        };
+        let with_sme = extents
+            .par_iter()
+            .filter(|extent| self.image.hints(extent.addresses.clone()).any(|hint| hint == Hint::Sme));
+        let is_routine =
+            |&address: &u64| Function::new(self, Location { address, mode: Default::default() }).kind == Kind::Support;
+        let mut routines: Vec<u64> = with_sme.map(|extent| extent.addresses.start).filter(is_routine).collect();
+        routines.extend(self.image.callees_named(&self.isa, &SUPPORT_ROUTINES));
         let is_named = |entry, wanted: &str| self.image.aliases(entry).any(|name| names_match(name, wanted));
         let chosen = extents.par_iter().filter(|extent| match selection {
             Selection::Notable => self.may_be_notable(&extent.addresses),
             Selection::All => true,
             Selection::Named(name) => is_named(extent.addresses.start, name),
         });
-        let outlines = chosen.flat_map_iter(|extent| traces::scan(self, extent, is_support));
+        let outlines = chosen.flat_map_iter(|extent| traces::scan(self, extent, &routines));
         outlines.filter(|outline| !matches!(selection, Selection::Notable) || outline.is_notable()).collect()
     }
 

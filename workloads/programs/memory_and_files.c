@@ -45,6 +45,14 @@ int main(void) {
   if (pread(file, text, 6, 0) != 6 || stat("scratch", &status) || unlink("scratch")) return 3;
   printf("%s, %ld bytes\n", text, (long)status.st_size);
 
+  struct statx extended;
+  int large = open("large", O_RDWR | O_CREAT | O_TRUNC, 0600);
+  if (pwrite(large, "z", 1, 1 << 20) != 1 || statx(large, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &extended)) return 4;
+  char *view = mmap(0, (1 << 20) + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE, large, 0);
+  view[1 << 20]--;
+  if (pread(large, text, 1, 1 << 20) != 1 || unlink("large")) return 5;
+  printf("%c in memory, %c in a file of %ld bytes, mode %o\n", view[1 << 20], text[0], (long)extended.stx_size, extended.stx_mode);
+
   double (*root)(double) = (double (*)(double))dlsym(dlopen("libm.so.6", RTLD_NOW), "cbrt");
   printf("%.4f %ld %d\n", root(10), generated_sum(), sink);
 }

@@ -1,6 +1,7 @@
 // compilers: a64-clang rv-clang
 // flags: -pthread
 // expect: worker->step calls=8000
+// expect: brief->step calls=20
 #include "common.h"
 #include <pthread.h>
 #include <unistd.h>
@@ -25,6 +26,8 @@ OPAQUE void *worker(void *number) {
   return (void *)(own + write(channel[1], "x", 1));
 }
 
+OPAQUE void *brief(void *nothing) { return step(1), nothing; }
+
 int main(void) {
   pthread_t threads[4];
   char byte;
@@ -37,5 +40,7 @@ int main(void) {
     pthread_join(threads[n], &result);
     printf("%ld\n", (long)result);
   }
+  // These take over the shadow stacks of those that have exited.
+  TIMES(20) pthread_create(&threads[0], 0, brief, 0), pthread_join(threads[0], 0);
   printf("%ld %d\n", total, sink);
 }

@@ -9,11 +9,14 @@
 // prints: /dev/fd/../mem: absent
 // prints: link: absent
 // prints: a minute's sleep takes 60 s, from 1735689600
+// prints: shortening a mapped file, and its own: -1 -1
 // prints: fork, exec and socket: -1 -1 -1
 // The guest sees the simulated machine, and nothing of the host or of sim.
 #define _GNU_SOURCE
 #include "common.h"
+#include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -48,6 +51,12 @@ int main(void) {
   unsigned short turns;
   if (getrandom(&turns, sizeof turns, 0) != sizeof turns) return 2;
   TIMES(turns) sink++;
+
+  int file = open("large", O_RDWR | O_CREAT, 0600);
+  if (ftruncate(file, 1 << 20) || unlink("large")) return 3;
+  volatile char *view = mmap(0, 1 << 20, PROT_READ, MAP_PRIVATE, file, 0);
+  printf("shortening a mapped file, and its own: %d", ftruncate(file, 0));
+  printf(" %d\n", truncate("/proc/self/exe", view[9999]));
 
   printf("fork, exec and socket: %d", fork());
   printf(" %d", execl("absent", "absent", (char *)0));

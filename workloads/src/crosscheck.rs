@@ -6,6 +6,7 @@
 
 mod busybox;
 mod project;
+mod scans;
 
 use std::path::Path;
 use std::process::Command;
@@ -90,6 +91,7 @@ pub fn run(sim: &Path) -> Result<()> {
     for arch in [Arch::A64, Arch::Rv] {
         checks.push((format!("busybox.{arch}"), Box::new(move || busybox::check(sim, arch))));
         checks.push((format!("cmake.{arch}"), Box::new(move || project::check(sim, arch))));
+        checks.push((format!("scan.{arch}"), Box::new(move || scans::check(sim, arch))));
     }
     let outcomes: Vec<_> = checks.par_iter().map(|(_, check)| check()).collect();
     for ((name, _), outcome) in checks.iter().zip(&outcomes) {

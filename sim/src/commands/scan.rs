@@ -15,7 +15,7 @@ use crate::output::{self, ReportFile};
 pub struct Scan {
     /// An executable, a shared object, an object file or an archive
     file: PathBuf,
-    /// List every function, and not only those that use SME or keep vectors on the stack
+    /// List every function, and not only those that use SME or spill vectors for a call
     #[arg(long)]
     all: bool,
     /// List only this function

@@ -1,16 +1,14 @@
 //! Which parts of guest memory are mapped, and the calls that change that.
 
-use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt};
-use std::sync::Arc;
+use std::os::unix::fs::FileExt;
 
 use isa::{Access, Memory, PAGE};
-use rangemap::{RangeMap, RangeSet};
+use rangemap::RangeMap;
 
 use super::Process;
 use super::errno::*;
-use crate::program::Elf;
+use super::mapped_files::{Identity, MappedFiles};
 
 pub const PROT_READ: u64 = 1;
 pub const PROT_WRITE: u64 = 2;
@@ -28,36 +26,7 @@ const MAPPINGS: Range<u64> = 0x1_0000..STACK.start - (128 << 20);
 pub struct AddressSpace {
     pub protections: RangeMap<u64, u64>,
     pub heap: Range<u64>,
-    shared: Vec<SharedMapping>,
-    /// Where libraries lie or once lay. The profile names code by its address, so nothing else is put there.
-    named: RangeSet<u64>,
-}
-
-/// Files are copied in, so a shared mapping that could be written must be copied out again.
-#[derive(Clone)]
-struct SharedMapping {
-    addresses: Range<u64>,
-    file: Arc<File>,
-    offset: u64,
-    was_writable: bool,
-}
-
-impl SharedMapping {
-    /// The part of it within `range`, if there is one.
-    fn part(&self, range: Range<u64>) -> Option<SharedMapping> {
-        let addresses = self.addresses.start.max(range.start)..self.addresses.end.min(range.end);
-        let offset = self.offset + (addresses.start - self.addresses.start);
-        (!addresses.is_empty()).then(|| SharedMapping { addresses, offset, ..self.clone() })
-    }
-
-    /// Whether a store through one should show in the other, which two copies cannot give.
-    fn aliases(&self, other: &SharedMapping) -> bool {
-        let identity = |mapping: &SharedMapping| mapping.file.metadata().map(|data| (data.dev(), data.ino())).ok();
-        let end = |mapping: &SharedMapping| mapping.offset + (mapping.addresses.end - mapping.addresses.start);
-        (self.was_writable || other.was_writable)
-            && (self.offset < end(other) && other.offset < end(self))
-            && identity(self) == identity(other)
-    }
+    pub files: MappedFiles,
 }
 
 pub fn pages(address: u64, length: u64) -> Result<Range<u64>, Errno> {
@@ -71,15 +40,17 @@ impl AddressSpace {
         memory.permit(range.clone(), Access::Read, protection & (PROT_READ | PROT_WRITE | PROT_EXEC) != 0);
         memory.permit(range.clone(), Access::Write, protection & PROT_WRITE != 0);
         memory.permit(range.clone(), Access::Execute, protection & PROT_EXEC != 0);
-        for mapping in self.shared.iter_mut().filter(|mapping| mapping.part(range.clone()).is_some()) {
-            mapping.was_writable |= protection & PROT_WRITE != 0;
+        if protection & PROT_WRITE != 0 {
+            self.files.note_writable(&range);
         }
         self.protections.insert(range, protection & 7);
     }
 
-    pub fn find_free(&self, length: u64) -> Result<u64, Errno> {
+    /// The place of a library that is gone is free only while its file is `open`, as it is when it is loaded again.
+    pub fn find_free(&self, length: u64, open: &[Identity]) -> Result<u64, Errno> {
         let length = pages(0, length)?.end;
-        let unnamed = |gap: Range<u64>| self.named.gaps(&gap).collect::<Vec<_>>();
+        let reserved = self.files.reserved(open);
+        let unnamed = |gap: Range<u64>| reserved.gaps(&gap).collect::<Vec<_>>();
         let gaps = self.protections.gaps(&MAPPINGS).filter(|gap| gap.end - gap.start >= length).flat_map(unnamed);
         gaps.filter(|gap| gap.end - gap.start >= length).last().map(|gap| gap.end - length).ok_or(ENOMEM)
     }
@@ -88,27 +59,12 @@ impl AddressSpace {
         self.protections.gaps(range).next().is_none()
     }
 
-    fn is_shared(&self, address: u64) -> bool {
-        self.shared.iter().any(|mapping| mapping.addresses.contains(&address))
-    }
-
     fn holds_code(&self, range: &Range<u64>) -> bool {
         self.protections.overlapping(range).any(|(_, protection)| protection & PROT_EXEC != 0)
     }
 
-    pub fn write_back(&self, memory: &mut Memory, range: &Range<u64>) -> Result<(), Errno> {
-        for part in self.shared.iter().filter(|one| one.was_writable).filter_map(|one| one.part(range.clone())) {
-            let Range { start, end } = part.addresses;
-            let in_file = part.file.metadata()?.len().saturating_sub(part.offset).min(end - start);
-            part.file.write_all_at(memory.unchecked(start..start + in_file), part.offset)?;
-        }
-        Ok(())
-    }
-
     fn unmap(&mut self, memory: &mut Memory, range: Range<u64>) -> Result<(), Errno> {
-        self.write_back(memory, &range)?;
-        let remains = |mapping: &SharedMapping| [mapping.part(0..range.start), mapping.part(range.end..Memory::SIZE)];
-        self.shared = self.shared.iter().flat_map(remains).flatten().collect();
+        self.files.unmap(memory, &range)?;
         if self.protections.overlaps(&range) {
             self.protect(memory, range.clone(), 0);
             self.protections.remove(range.clone());
@@ -135,7 +91,7 @@ impl Process {
 
     /// Room for a mapping. Running out of it is one of sim's limits, so the summary lists it.
     fn find_room(&mut self, length: u64) -> Result<Range<u64>, Errno> {
-        match self.space.find_free(length) {
+        match self.space.find_free(length, &self.files.identities()) {
             Err(ENOMEM) => self.refuse(&format!("mmap beyond the {} GiB of address space", Memory::SIZE >> 30), ENOMEM),
             found => found,
         }
@@ -173,50 +129,20 @@ impl Process {
         require(offset.is_multiple_of(PAGE) && offset < 1 << 62, EINVAL)?;
         require(file.as_ref().is_none_or(|open| open.file.read_at(&mut [], 0).is_ok()), ENODEV)?;
         let shared = match &file {
-            Some(open) if flags & MAP_SHARED != 0 => self.share(&open.file, range.clone(), offset, protection)?,
+            Some(open) if flags & MAP_SHARED != 0 => {
+                self.share(open, range.clone(), offset, protection & PROT_WRITE != 0)?
+            }
             _ => None,
         };
         self.remap(&range, |space, memory| {
             space.unmap(memory, range.clone())?;
-            space.shared.extend(shared);
             space.protect(memory, range.clone(), protection);
-            let Some(open) = &file else { return Ok(()) };
-            let bytes = open.file.metadata()?.len().saturating_sub(offset).min(range.end - range.start);
-            Ok(open.file.read_exact_at(memory.unchecked(range.start..range.start + bytes), offset)?)
+            file.as_ref().map_or(Ok(()), |open| space.files.map(memory, range.clone(), open, offset, shared))
         })?;
-        if let Some(elf) = file.filter(|_| protection & PROT_EXEC != 0).and_then(|open| Elf::open(&open.path).ok()) {
-            self.name_library(elf, range.start, offset);
+        if let Some(open) = file.filter(|_| protection & PROT_EXEC != 0) {
+            self.name_library(&open, range.start, offset);
         }
         Ok(range.start)
-    }
-
-    /// What must be known of a shared mapping. One of a file that is open only for reading needs no writing back.
-    fn share(
-        &mut self,
-        file: &Arc<File>,
-        addresses: Range<u64>,
-        offset: u64,
-        protection: u64,
-    ) -> Result<Option<SharedMapping>, Errno> {
-        let can_write = rustix::fs::fcntl_getfl(&**file)?.contains(rustix::fs::OFlags::RDWR);
-        let new = SharedMapping { addresses, file: file.clone(), offset, was_writable: protection & PROT_WRITE != 0 };
-        require(can_write || !new.was_writable, EACCES)?;
-        if self.space.shared.iter().any(|old| old.part(new.addresses.clone()).is_none() && old.aliases(&new)) {
-            self.refuse("mmap of a second shared view of a file", ENODEV)?;
-        }
-        Ok(can_write.then_some(new))
-    }
-
-    /// Learns the symbols of a library whose code at `offset` in the file has been mapped at `address`.
-    fn name_library(&mut self, elf: Elf, address: u64, offset: u64) {
-        let mut code = elf.segments.iter().filter(|segment| segment.is_executable());
-        let Some(segment) = code.find(|segment| segment.in_file.start as u64 / PAGE * PAGE == offset) else { return };
-        let bias = address.wrapping_sub(segment.addresses.start / PAGE * PAGE);
-        let span = elf.span().start.wrapping_add(bias) / PAGE * PAGE..elf.span().end.wrapping_add(bias);
-        if let Ok(span) = pages(span.start, span.end.wrapping_sub(span.start)) {
-            self.space.named.insert(span);
-            self.engine.program.add(elf, bias);
-        }
     }
 
     pub(super) fn munmap(&mut self, address: u64, length: u64) -> Answer {
@@ -253,7 +179,7 @@ impl Process {
             self.space.protect(memory, old.end..new.end, protection);
             return Ok(address);
         }
-        require(flags & MAY_MOVE != 0 && !self.space.is_shared(address), ENOMEM)?;
+        require(flags & MAY_MOVE != 0 && !self.space.files.is_shared(address), ENOMEM)?;
         let moved = self.find_room(length)?;
         let memory = &mut self.engine.core.cpu.memory;
         memory.unchecked(0..Memory::SIZE).copy_within(old.start as usize..old.end as usize, moved.start as usize);
@@ -265,8 +191,8 @@ impl Process {
         const DONTNEED: u64 = 4;
         if advice == DONTNEED && length > 0 {
             let range = pages(address, length)?;
-            self.space.write_back(&mut self.engine.core.cpu.memory, &range)?;
-            if !self.space.holds_code(&range) && !self.space.is_shared(address) {
+            self.space.files.write_back(&mut self.engine.core.cpu.memory, &range)?;
+            if !self.space.holds_code(&range) && !self.space.files.is_shared(address) {
                 self.cpu().memory.discard(range)?;
             }
         }
@@ -274,6 +200,6 @@ impl Process {
     }
 
     pub(super) fn msync(&mut self, range: Range<u64>) -> Answer {
-        self.space.write_back(&mut self.engine.core.cpu.memory, &range).map(|()| 0)
+        self.space.files.write_back(&mut self.engine.core.cpu.memory, &range).map(|()| 0)
     }
 }

@@ -73,8 +73,9 @@ impl Process {
             36 => self.symlinkat(a, b, c),
             37 => self.linkat([a, b, c, d]),
             38 | 276 => self.renameat([a, b, c, d], if number == 38 { 0 } else { e }),
+            43 => self.statfs(a, b),
             45 => self.truncate(a, b),
-            46 => self.files.truncate(a, b),
+            46 => self.ftruncate(a, b),
             47 => self.files.allocate(a, b, c, d),
             48 | 439 => self.faccessat(a, b, c),
             49 => self.chdir(CURRENT_FOLDER, Some(a)),
@@ -148,13 +149,16 @@ impl Process {
             260 => Err(ECHILD), // wait4
             261 => self.prlimit(b, d),
             278 => self.getrandom(a, b),
+            291 => self.statx(a, b, c, e),
             // Requests that a simulation can grant by doing nothing: set_robust_list, sched_setaffinity, setrlimit,
             // fadvise64, mlock and its kin, mbind, set_mempolicy and membarrier.
             99 | 122 | 164 | 223 | 228..=231 | 235 | 237 | 283 => Ok(0),
             // Questions whose answer is zero: sched_getscheduler, the range of its priorities, and getgroups.
             120 | 125 | 126 | 158 => Ok(0),
-            // C libraries try these and fall back without harm: sendfile, statx, rseq and clone3.
-            71 | 291 | 293 | 435 => Err(ENOSYS),
+            // Files have no extended attributes.
+            5..=16 => Err(EOPNOTSUPP),
+            // C libraries try these and fall back without harm: sendfile, copy_file_range, rseq and clone3.
+            71 | 285 | 293 | 435 => Err(ENOSYS),
             _ => match REFUSED.iter().find(|&&(refused, _)| refused == number) {
                 Some((_, name)) => self.refuse(name, EPERM),
                 None => self.refuse(&format!("unknown call {number}"), ENOSYS),

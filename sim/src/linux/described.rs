@@ -128,7 +128,11 @@ impl Process {
         let path = self.files.described.insert(root).path().join(names.join("/"));
         fs::create_dir_all(path.parent().ok_or(ENOENT)?)?;
         match entry {
-            Entry::File(bytes) => fs::write(&path, bytes)?,
+            Entry::File(bytes) => {
+                // Whoever has the old one open keeps it whole.
+                let _ = fs::remove_file(&path);
+                fs::write(&path, bytes)?;
+            }
             Entry::Folder(names) => {
                 fs::create_dir_all(&path)?;
                 // Threads that have exited since the last listing.

@@ -13,6 +13,7 @@ use rustix::fs::{FallocateFlags, OFlags};
 
 use super::Process;
 use super::errno::*;
+use super::mapped_files::Identity;
 use super::streams::{Input, SharedInput, Streams, Watcher, inherit};
 
 pub const MOST_DESCRIPTORS: u64 = 1024;
@@ -40,6 +41,7 @@ pub struct OpenFile {
     pub file: Arc<File>,
     /// On the host. Empty for a pipe or an inherited descriptor.
     pub path: PathBuf,
+    pub identity: Identity,
     pub kind: Kind,
     /// The records of a folder that have not been read yet.
     pub entries: Rc<RefCell<Option<VecDeque<Vec<u8>>>>>,
@@ -47,7 +49,9 @@ pub struct OpenFile {
 
 impl OpenFile {
     pub fn new(file: impl Into<Arc<File>>, path: PathBuf, kind: Kind) -> OpenFile {
-        OpenFile { file: file.into(), path, kind, entries: Rc::default() }
+        let file = file.into();
+        let identity = file.metadata().map(Identity::from).unwrap_or_default();
+        OpenFile { file, path, identity, kind, entries: Rc::default() }
     }
 }
 
@@ -98,6 +102,10 @@ impl Files {
 
     pub fn get(&self, descriptor: u64) -> Result<&OpenFile, Errno> {
         self.table.get(descriptor as u32 as usize).and_then(Option::as_ref).ok_or(EBADF)
+    }
+
+    pub fn identities(&self) -> Vec<Identity> {
+        self.table.iter().flatten().map(|open| open.identity).collect()
     }
 
     fn place(&mut self, open: OpenFile, descriptor: u64) -> Answer {
@@ -151,12 +159,10 @@ impl Files {
         Ok(self.get(descriptor)?.file.set_permissions(Permissions::from_mode(mode as u32)).map(|()| 0)?)
     }
 
-    pub fn truncate(&self, descriptor: u64, length: u64) -> Answer {
-        Ok(rustix::fs::ftruncate(&*self.get(descriptor)?.file, length).map(|()| 0)?)
-    }
-
     pub fn allocate(&self, descriptor: u64, mode: u64, offset: u64, length: u64) -> Answer {
+        // The other modes can shorten a file.
         let mode = FallocateFlags::from_bits_retain(mode as u32);
+        require(FallocateFlags::KEEP_SIZE.contains(mode), EOPNOTSUPP)?;
         Ok(rustix::fs::fallocate(&*self.get(descriptor)?.file, mode, offset, length).map(|()| 0)?)
     }
 

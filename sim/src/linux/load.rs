@@ -29,6 +29,7 @@ pub struct Launch {
 }
 
 fn map_segments(elf: &Elf, bias: u64, space: &mut AddressSpace, memory: &mut Memory) {
+    space.files.note_object(elf, bias);
     for segment in &elf.segments {
         let (start, end) = (segment.addresses.start.wrapping_add(bias), segment.addresses.end.wrapping_add(bias));
         memory
@@ -112,7 +113,7 @@ impl Process {
         space.heap = heap..heap;
         space.protect(&mut memory, STACK, PROT_READ | PROT_WRITE);
         let no_room = |_| anyhow!("its segments leave no room");
-        let trampoline = space.find_free(PAGE).map_err(no_room)?;
+        let trampoline = space.find_free(PAGE, &[]).map_err(no_room)?;
         space.protect(&mut memory, trampoline..trampoline + PAGE, PROT_READ | PROT_EXEC);
         memory
             .unchecked(trampoline..trampoline + 8)
@@ -121,7 +122,7 @@ impl Process {
         let mut loader = None;
         if let Some(name) = &elf.interpreter {
             let (file, root) = find_loader(name, elf.machine, sysroot.take())?;
-            let base = space.find_free(file.span().end).map_err(no_room)?;
+            let base = space.find_free(file.span().end, &[]).map_err(no_room)?;
             map_segments(&file, base, &mut space, &mut memory);
             (loader, sysroot) = (Some((file, base)), Some(root));
         }

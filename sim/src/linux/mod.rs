@@ -9,11 +9,13 @@ mod files;
 mod folders;
 mod io;
 mod load;
+mod mapped_files;
 mod paths;
 #[cfg(test)]
 mod random_calls;
 mod signal_frames;
 mod signals;
+mod status;
 mod streams;
 mod threads;
 mod time;

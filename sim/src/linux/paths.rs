@@ -1,9 +1,9 @@
 //! The calls that take a path. The host's `/proc` and `/sys` are out of reach: they would show the host, and sim's memory.
 
 use std::ffi::OsStr;
-use std::fs::{self, Metadata};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use isa::{Access, Isa};
@@ -15,10 +15,8 @@ use super::files::{Kind, OpenFile};
 
 pub const CURRENT_FOLDER: u64 = -100i64 as u64;
 const LONGEST_PATH: usize = 4096;
-/// Fixed, since buffering decides how many instructions run.
-const BLOCK_BYTES: u64 = 4096;
 const MOST_LINKS: usize = 40;
-const NO_FOLLOW: u64 = 0x100;
+pub const NO_FOLLOW: u64 = 0x100;
 
 /// Where an absolute path leads if `root` stands for `/`. The links of an unpacked system often have absolute targets.
 pub fn within(root: &Path, path: &Path) -> PathBuf {
@@ -54,39 +52,6 @@ fn named_descriptor(path: &Path) -> Option<u64> {
         .or_else(|| text.strip_prefix("/dev/fd/").or(text.strip_prefix("/proc/self/fd/"))?.parse().ok())
 }
 
-/// Linux's generic `struct stat`.
-fn stat(data: &Metadata) -> [u64; 16] {
-    let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-    let times = [data.atime(), data.atime_nsec(), data.mtime(), data.mtime_nsec(), data.ctime(), data.ctime_nsec()]
-        .map(|time| time as u64);
-    let head = [
-        data.dev(),
-        data.ino(),
-        pair(data.mode(), data.nlink() as u32),
-        pair(data.uid(), data.gid()),
-        data.rdev(),
-        0,
-        data.size(),
-        BLOCK_BYTES,
-        data.blocks(),
-    ];
-    std::array::from_fn(|index| *head.iter().chain(&times).nth(index).unwrap_or(&0))
-}
-
-impl OpenFile {
-    /// A C library asks what its streams are. Its answer is the same for a pipe, for `/dev/null` and for shared input.
-    fn status(&self) -> Result<[u64; 16], Errno> {
-        const PIPE: u64 = 0o010_600 | 1 << 32;
-        let data = self.file.metadata()?;
-        let is_like_pipe = match self.kind {
-            Kind::SharedInput(..) => true,
-            Kind::Output { is_seen, .. } => data.file_type().is_char_device() && !is_seen,
-            _ => false,
-        };
-        Ok(if is_like_pipe { [0, 0, PIPE, 0, 0, 0, 0, BLOCK_BYTES, 0, 0, 0, 0, 0, 0, 0, 0] } else { stat(&data) })
-    }
-}
-
 impl Process {
     pub(super) fn guest_path(&mut self, address: u64) -> Result<PathBuf, Errno> {
         let memory = &self.engine.core.cpu.memory;
@@ -115,7 +80,7 @@ impl Process {
     }
 
     /// The same for a call that acts on the link itself. An absolute path is looked for in the sysroot first.
-    fn host_entry(&mut self, folder: u64, address: u64) -> Result<PathBuf, Errno> {
+    pub(super) fn host_entry(&mut self, folder: u64, address: u64) -> Result<PathBuf, Errno> {
         let path = self.absolute(folder, address)?;
         if path == Path::new("/proc/self/exe") {
             return Ok(self.files.executable.clone());
@@ -160,6 +125,9 @@ impl Process {
             .into_iter()
             .filter(|(bit, _)| flags & bit != 0)
             .fold(OFlags::CLOEXEC | OFlags::NOCTTY, |all, (_, flag)| all | flag);
+        if let Some(Ok(old)) = flags.contains(OFlags::TRUNC).then(|| path.metadata()) {
+            self.allow_length(old, 0)?;
+        }
         // Opening a named pipe must not wait for its other end, which may be one of the guest's own threads.
         let opened = rustix::fs::open(&path, flags | OFlags::NONBLOCK, self.creation_mode(mode));
         self.files.missing = opened.is_err().then(|| crate::program::file_name(&path));
@@ -167,19 +135,6 @@ impl Process {
         rustix::fs::fcntl_setfl(&file, flags)?;
         let is_random = matches!(path.to_str(), Some("/dev/random" | "/dev/urandom"));
         self.files.add(OpenFile::new(fs::File::from(file), path, if is_random { Kind::Random } else { Kind::Plain }), 0)
-    }
-
-    pub(super) fn fstatat(&mut self, folder: u64, path: Option<u64>, result: u64, flags: u64) -> Answer {
-        const EMPTY_PATH: u64 = 0x1000;
-        let path = path.filter(|&path| {
-            flags & EMPTY_PATH == 0 || self.guest_path(path).is_ok_and(|path| !path.as_os_str().is_empty())
-        });
-        let data = match path {
-            None => self.files.get(folder)?.status()?,
-            Some(path) if flags & NO_FOLLOW != 0 => stat(&self.host_entry(folder, path)?.symlink_metadata()?),
-            Some(path) => stat(&self.host_path(folder, path)?.metadata()?),
-        };
-        Ok(self.cpu().memory.write(result, data).map(|()| 0)?)
     }
 
     pub(super) fn faccessat(&mut self, folder: u64, path: u64, mode: u64) -> Answer {
@@ -218,8 +173,16 @@ impl Process {
     }
 
     pub(super) fn truncate(&mut self, path: u64, length: u64) -> Answer {
-        let file =
-            rustix::fs::open(self.host_path(CURRENT_FOLDER, path)?, OFlags::WRONLY | OFlags::NONBLOCK, Mode::empty())?;
+        let (path, flags) = (self.host_path(CURRENT_FOLDER, path)?, OFlags::WRONLY | OFlags::NONBLOCK);
+        self.set_length(&rustix::fs::open(path, flags, Mode::empty())?.into(), length)
+    }
+
+    pub(super) fn ftruncate(&mut self, descriptor: u64, length: u64) -> Answer {
+        self.set_length(&self.files.get(descriptor)?.file.clone(), length)
+    }
+
+    fn set_length(&mut self, file: &fs::File, length: u64) -> Answer {
+        self.allow_length(file.metadata()?, length)?;
         Ok(rustix::fs::ftruncate(file, length).map(|()| 0)?)
     }
 

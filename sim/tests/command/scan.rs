@@ -28,8 +28,9 @@ fn sites<'a>(scan: &'a Scan, function: &str) -> Vec<(SiteKind, bool, u32, &'a st
 fn sme_sites_have_their_loops_and_their_calls() {
     let (_, scan) = scan(&prebuilt::path("sme_events", Arch::A64), &["--svl", "512"]);
     let brackets = sites(&scan, "brackets");
-    let switches: Vec<bool> = brackets.iter().filter(|site| site.0 == ModeSwitch).map(|site| site.1).collect();
-    assert_eq!(switches, [false, true, true, true, false]);
+    let switches: Vec<_> = brackets.iter().filter(|site| site.0 == ModeSwitch).map(|site| (site.1, site.3)).collect();
+    assert_eq!(switches, [(false, ""), (true, "plain"), (true, "plain"), (true, ""), (false, "")]);
+    assert!(sites(&scan, "switches_inside").iter().all(|site| site.0 == Call || site.3.is_empty()));
     let others: Vec<_> = brackets.into_iter().filter(|site| site.0 != ModeSwitch).collect();
     assert_eq!(others, [(Spill, false, 64, "plain"), (Call, true, 0, "plain"), (Reload, true, 64, "plain")]);
     let owns_za = sites(&scan, "owns_za");

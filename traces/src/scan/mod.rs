@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use isa::{Class, Instruction, Op, Reg, Signal, VectorSet};
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::{Payer, Role, call_beside};
+use crate::analysis::{Payer, Role};
 use crate::code::{Block, BlockId, Exit, Function, Kind};
 use crate::ledger::{Category, Event};
 
@@ -65,7 +65,7 @@ pub struct Outline {
 }
 
 impl Outline {
-    /// It uses SME or keeps vectors on the stack, and is the user's own code.
+    /// It uses SME or spills vectors for a call, and is the user's own code.
     pub fn is_notable(&self) -> bool {
         let has_overhead = self.sites.iter().any(|site| site.kind != SiteKind::Call);
         !self.is_support_routine && (self.uses_za || self.enters_streaming || has_overhead)
@@ -125,11 +125,14 @@ impl Function {
             _ => Serves::Entry,
         };
         // An instruction that is reached in two modes lies in two blocks.
-        let mut sites = BTreeMap::<u64, Site>::new();
-        for ((id, block), is_in_loop) in self.block_ids().zip(&self.blocks).zip(graph::blocks_in_loops(self)) {
+        let (mut sites, pairs) = (BTreeMap::<u64, Site>::new(), graph::paired_switches(self));
+        for (block, is_in_loop) in self.blocks.iter().zip(graph::blocks_in_loops(self)) {
             for (instruction, role) in block.instructions.iter().zip(&block.roles) {
                 let (kind, serves) = match (kind_of(instruction, role.as_ref()), callees.get(&instruction.address)) {
-                    (Some(SiteKind::ModeSwitch), _) => (SiteKind::ModeSwitch, served(call_beside(self, id).as_ref())),
+                    (Some(SiteKind::ModeSwitch), _) => {
+                        let call = pairs.get(&instruction.address);
+                        (SiteKind::ModeSwitch, call.map_or(Serves::Entry, |call| Serves::Call(callees[call])))
+                    }
                     (Some(kind), _) => (kind, served(role.as_ref().map(|role| &role.payer))),
                     (None, Some(&callee)) if self.calls_support(block) => (SiteKind::SupportCall, Serves::Call(callee)),
                     (None, Some(&callee)) if instruction.flow != isa::Flow::Next => {

@@ -26,8 +26,8 @@ struct Sweep<'a, S> {
     is_covered: Vec<bool>,
 }
 
-/// The functions in an extent. `is_support` says whether an address is that of an SME support routine.
-pub fn scan(source: &impl CodeSource, extent: &Extent, is_support: impl Fn(u64) -> bool) -> Vec<Outline> {
+/// The functions in an extent. `routines` are the addresses of the SME support routines.
+pub fn scan(source: &impl CodeSource, extent: &Extent, routines: &[u64]) -> Vec<Outline> {
     let halves = (extent.addresses.end - extent.addresses.start).div_ceil(2) as usize;
     let (mut sweep, mut outlines) = (Sweep { source, extent, is_covered: vec![false; halves] }, Vec::new());
     let mut next =
@@ -36,7 +36,7 @@ pub fn scan(source: &impl CodeSource, extent: &Extent, is_support: impl Fn(u64) 
         let mut function = enter(source, entry);
         next = sweep.complete(&mut function);
         let supported = function.blocks.iter().filter_map(|block| match block.exit {
-            Exit::Call { target: Some(target), .. } if is_support(target.address) => Some(block.exit_address),
+            Exit::Call { target: Some(target), .. } if routines.contains(&target.address) => Some(block.exit_address),
             _ => None,
         });
         function.support_calls = supported.collect();

@@ -38,7 +38,8 @@ pub struct Image<'a> {
     symbols: Symbols,
     /// The starts of functions, with their sizes or 0.
     functions: BTreeMap<u64, u64>,
-    /// Where the branches of an object file lead once it is linked.
+    callees: Vec<u64>,
+    /// Where direct calls lead, and the branches of an object file once it is linked.
     targets: FxHashMap<u64, u64>,
     /// The names behind GOT slots, and behind the addresses that stand for an object file's undefined symbols.
     imports: BTreeMap<u64, &'a str>,
@@ -77,8 +78,8 @@ impl<'a> Image<'a> {
     fn new(machine: Machine, mut sections: Vec<Section<'a>>, symbols: Symbols) -> Image<'a> {
         sections.retain(|section| section.address < IMPORTS);
         sections.sort_by_key(|section| section.address);
-        let (functions, (targets, imports)) = (symbols.functions().collect(), Default::default());
-        Image { machine, sections, symbols, functions, targets, imports }
+        let (functions, (callees, targets, imports)) = (symbols.functions().collect(), Default::default());
+        Image { machine, sections, symbols, functions, callees, targets, imports }
     }
 
     /// Data that happens to look like a call must not split a function whose size is known.
@@ -89,18 +90,18 @@ impl<'a> Image<'a> {
     }
 
     fn with_call_targets(mut self) -> Image<'a> {
-        let mut called = Vec::new();
         for section in &self.sections {
             let mut previous = 0;
             for (address, word) in self.machine.words(section.address, section.bytes) {
-                let direct = sieve::direct_call(self.machine, address, previous, word);
-                called.extend(direct.map(|target| self.targets.get(&address).copied().unwrap_or(target)));
+                if let Some(target) = sieve::direct_call(self.machine, address, previous, word) {
+                    self.callees.push(*self.targets.entry(address).or_insert(target));
+                }
                 previous = word;
             }
         }
-        called.sort_unstable();
-        called.dedup();
-        called.into_iter().for_each(|entry| self.add_function(entry));
+        self.callees.sort_unstable();
+        self.callees.dedup();
+        self.callees.clone().into_iter().for_each(|entry| self.add_function(entry));
         self
     }
 
@@ -168,7 +169,7 @@ impl<'a> Image<'a> {
     }
 
     /// The name that a call to `address` imports: an undefined symbol, or the one whose slot a PLT stub loads.
-    pub fn import(&self, isa: &Isa, address: u64) -> Option<&'a str> {
+    fn import(&self, isa: &Isa, address: u64) -> Option<&'a str> {
         if !self.symbols.is_in_plt(address) {
             return self.imports.get(&address).copied().filter(|_| address >= IMPORTS);
         }
@@ -176,6 +177,13 @@ impl<'a> Image<'a> {
         let mut stub = self.words(address..u64::MAX).take(LONGEST_STUB);
         let slot = stub.find_map(|(at, word)| known.step(&isa.lift_word(at, word, Mode::default())))?;
         self.imports.get(&slot.start).copied()
+    }
+
+    /// The targets of direct calls that go by one of these names, here or in another file.
+    pub fn callees_named(&self, isa: &Isa, names: &[&str]) -> Vec<u64> {
+        let is_named =
+            |&entry: &u64| self.aliases(entry).chain(self.import(isa, entry)).any(|name| names.contains(&name));
+        self.callees.iter().copied().filter(is_named).collect()
     }
 
     pub fn name(&self, isa: &Isa, address: u64) -> Option<String> {
