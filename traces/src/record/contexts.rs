@@ -62,7 +62,11 @@ impl Recorder {
 
     /// Begins the running thread's stack in `function`.
     pub fn start_thread(&mut self, function: FunctionId, stack_pointer: u64) -> Result<(), Limit> {
-        let context = self.new_context(function, None, None, self.uses[function.0 as usize].1)?;
+        // On the stack of a thread that has exited it takes over that thread's contexts, so they do not pile up.
+        let context = match self.stack.restart().then(|| self.context_at(0)) {
+            Some(old) if self.contexts[old.index()].function == function => old,
+            _ => self.new_context(function, None, None, self.uses[function.0 as usize].1)?,
+        };
         let record = self.contexts[context.index()].record;
         self.stack[0] = Frame { record, call: Frame::INTERRUPTION, stack_pointer, ..bytemuck::Zeroable::zeroed() };
         Ok(())

@@ -54,6 +54,12 @@ impl Stack {
         }
     }
 
+    /// Readies it for a new thread, and says whether another has run on it.
+    pub(super) fn restart(&mut self) -> bool {
+        (self.depth, self.watch, self.rules) = (0, ThreadWatch::default(), None);
+        std::mem::take(&mut self.clock) != 0
+    }
+
     /// The index of the top frame.
     #[inline]
     pub fn depth(&self) -> usize {
