@@ -21,7 +21,7 @@ NOINLINE void activate(float *row, long count) {
 }
 
 #if defined(FORM_plain)
-static long tile_side(void) { return 8; }
+#define tile_side() 8
 
 NOINLINE void tile(long top, long left, long depth) {
   float32x4_t sums[8][2] = {0};
@@ -33,7 +33,7 @@ NOINLINE void tile(long top, long left, long depth) {
   for (int i = 0; i < 16; i++) vst1q_f32(&c[top + i / 2][left + i % 2 * 4], sums[i / 2][i % 2]);
 }
 #else
-static long tile_side(void) __arm_streaming_compatible { return (long)svcntsw(); }
+#define tile_side() ((long)svcntsw())
 
 #if defined(FORM_hoisted)
 __arm_new("za") NOINLINE void tile(long top, long left, long depth) __arm_streaming {

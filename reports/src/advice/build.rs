@@ -33,16 +33,16 @@ fn change(forecast: &Forecast, names: &impl Names) -> Change {
 }
 
 fn streaming_region(region: &Region, names: &impl Names) -> StreamingRegion {
-    let cycles = |ticks: f64| (ticks / TICKS_PER_CYCLE as f64) as u64;
+    let (tally, cycles) = (region.tally, |ticks: u64| ticks / TICKS_PER_CYCLE);
     StreamingRegion {
         function: names.function(region.function),
         line: line(names, region.function, region.address),
         entries: region.entries,
-        transitions: region.transitions,
-        operations: region.operations,
-        transition_cycles: cycles(region.transition_ticks),
-        work_cycles: cycles(region.work_ticks),
-        cycles_without_sme: cycles(region.ticks_without_sme),
+        transitions: tally.transitions,
+        operations: tally.operations,
+        transition_cycles: cycles(tally.transition_ticks),
+        work_cycles: cycles(tally.work_ticks),
+        cycles_without_sme: cycles(tally.ticks_without_sme()),
     }
 }
 

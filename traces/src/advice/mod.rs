@@ -1,34 +1,26 @@
 //! Predicts what a change to the source would save, from the record of one run.
 //!
 //! Subtracting a call's overhead is no prediction: costs move as well as vanish. So each strategy is tried on a `draft`
-//! of every function that it touches, in which `modes`, `za`, `slots` and `inline` do what a compiler would.
+//! of every function that it touches, which is then settled as a compiler would settle it.
 
 pub(crate) mod draft;
-pub(crate) mod flow;
-mod inline;
-mod modes;
 mod prices;
 mod regions;
-mod reprice;
-pub(crate) mod slots;
-mod stalls;
 mod strategy;
 mod survey;
-mod tiles;
 mod trial;
-mod za;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use isa::Mode;
 
-pub use regions::Region;
+pub use regions::{Region, Tally};
 pub use strategy::{Burden, Strategy};
 pub use survey::{Origins, Survey};
 
 use crate::ledger::TICKS_PER_CYCLE;
 use draft::Draft;
-use flow::{members, reach};
+use draft::flow::{members, reach};
 use trial::{Outcome, Trial};
 
 const STREAMING: Mode = Mode(1);
@@ -163,7 +155,7 @@ impl<'a> Survey<'a> {
                     (Streaming, leaves_streaming || is_locally_streaming),
                     (StreamingCompatible, switches),
                     (SharedZa, saves || owns_za),
-                    (AgnosticZa, saves),
+                    (AgnosticZa, saves && !owns_za),
                     (Hoist, switches || saves || is_locally_streaming),
                     (Leaf, leaves_streaming || saves || spills && !switches),
                     (VectorCc, spills && !switches && !draft.keeps_vectors(call)),

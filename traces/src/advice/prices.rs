@@ -1,6 +1,6 @@
 //! What the CPU model charges for the instructions that a change would add. All are in ticks.
 
-use isa::{Instruction, Isa, Mode};
+use isa::{Instruction, Isa, Mode, VectorSet};
 
 use crate::code::CodeSource;
 
@@ -32,13 +32,15 @@ mod a64 {
 mod riscv {
     pub const CSRR_VLENB: u32 = 0xc220_2573;
     pub const ADDI: u32 = 0x0105_0513;
-    pub const VMV1R: u32 = 0x9e90_3457;
+    pub const VMV1R: u32 = 0x9f00_3457;
     pub const BNE: u32 = 0x0094_1463;
     // Each is a store and a load.
     pub const X: [u32; 2] = [0x00a4_3023, 0x0004_3503];
     pub const V: [u32; 2] = [0x0285_0427, 0x0285_0407];
     /// Where a whole-register access holds the number of its registers, less one.
     pub const GROUP_SHIFT: u32 = 29;
+    /// The same for a whole-register move.
+    pub const MOVE_GROUP_SHIFT: u32 = 15;
 }
 
 pub(crate) struct Prices<'a> {
@@ -126,12 +128,21 @@ impl<'a> Prices<'a> {
         riscv::V.map(|word| self.of(&[riscv::CSRR_VLENB, riscv::ADDI, riscv::ADDI, riscv::ADDI, word | group]))
     }
 
-    pub fn vector_copy(&self, registers: u32) -> f64 {
-        f64::from(registers)
-            * self.of_in(
-                if self.is_arm() { Mode::default() } else { isa::riscv::mode_of(0) },
-                &[if self.is_arm() { a64::MOV_Z } else { riscv::VMV1R }],
-            )
+    /// An instruction that fills a group of registers from the frame, or else from other registers.
+    pub fn refill(&self, mode: Mode, group: VectorSet, is_from_frame: bool) -> Instruction {
+        let more = group.bits().count_ones().next_power_of_two().min(8) - 1;
+        let word = match (self.is_arm(), is_from_frame) {
+            (true, true) => a64::Z[1],
+            (true, false) => a64::MOV_Z,
+            (false, true) => riscv::V[1] | more << riscv::GROUP_SHIFT,
+            (false, false) => riscv::VMV1R | more << riscv::MOVE_GROUP_SHIFT,
+        };
+        Instruction {
+            ops: Vec::new(),
+            reads: VectorSet::default(),
+            writes: group,
+            ..self.source.isa().lift_word(0, word, mode)
+        }
     }
 
     /// A second loop, and a scalar handed from one loop to the other through memory, for one iteration.

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use isa::Class;
 
 use super::{Parameter, Signature, VectorType};
+use crate::advice::draft::flow::{members, vector_bits};
 use crate::advice::draft::{Draft, Line};
-use crate::advice::flow::{members, vector_bits};
 
 /// A vector that is live across a call.
 pub(super) struct Value {

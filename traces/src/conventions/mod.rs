@@ -17,7 +17,7 @@ pub use signature::{Parameter, Signature, SignatureError, VectorType};
 
 use crate::advice::Survey;
 use crate::advice::draft::Draft;
-use crate::advice::slots::{Pool, groups};
+use crate::advice::draft::slots::{Pool, groups};
 use demand::{Demand, Value};
 
 /// The vector traffic of a run under one convention.

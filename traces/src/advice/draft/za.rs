@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use isa::{Class, Flow, Instruction, Op, Signal, VectorSet};
 
-use super::Burden;
-use super::draft::{Account, Draft, Line, Piece};
 use super::flow::{Scope, reach};
-use super::survey::Survey;
+use super::{Account, Draft, Line, Piece};
+use crate::advice::Burden;
 use crate::ledger::Category;
 
 /// The code from arming a lazy save to disarming it.
@@ -37,16 +36,6 @@ pub(crate) fn turns_za_off(instruction: &Instruction) -> bool {
 pub(crate) fn uses_za(line: &Line) -> bool {
     let state = VectorSet::ZA | VectorSet::ZT0;
     line.role.is_none() && (line.instruction.reads | line.instruction.writes).intersects(state)
-}
-
-impl Survey<'_> {
-    /// Whether this program's compiler runs `smstart za` after every private call, or only after a commit.
-    fn turns_za_on_after_calls(&self, callee: u64) -> bool {
-        let is_upkeep =
-            |line: &Line| line.class() == Class::ZaToggle && line.category() == Some(Category::LazySaveSetup);
-        let mut callers = self.callers(callee).into_iter().flat_map(|caller| self.drafts(caller));
-        callers.any(|draft| draft.pieces.iter().any(|piece| piece.call.is_none() && piece.lines.iter().any(is_upkeep)))
-    }
 }
 
 impl Draft<'_> {
@@ -192,7 +181,7 @@ impl Draft<'_> {
         }
         let new: Vec<usize> =
             self.indices().filter(|&index| self.needs_save(index) && !self.is_in_span(index)).collect();
-        let is_clang = !new.is_empty() && self.survey.turns_za_on_after_calls(self.entry());
+        let is_clang = !new.is_empty() && self.is_by_clang();
         for &index in &new {
             let piece = &self.pieces[index];
             let ticks = piece.count * self.survey.prices.lazy_save(is_clang) + self.commits_moved_down(index);

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use isa::{Class, Flow, Instruction, Op, Reg, VectorSet};
 
-use super::Burden;
-use super::draft::{Account, Draft, Line, Piece};
+use super::{Account, Draft, Line, Piece};
+use crate::advice::Burden;
 use crate::ledger::Category;
 
 /// A loop, or a whole function.

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 
 use isa::{Class, Flow, Instruction, Mode, Op};
 
-use super::draft::{Account, Draft, Line, Piece};
 use super::flow::{Scope, reach};
-use super::survey::Survey;
-use super::{Burden, Note, STREAMING};
+use super::{Account, Draft, Line, Piece};
+use crate::advice::survey::Survey;
+use crate::advice::{Burden, Note, STREAMING};
 use crate::ledger::Category;
 
 /// Pieces that hang together and run in one mode.

@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use isa::{Accumulator, Class, Instruction, Op, Reg, VectorSet};
 
-use super::Burden;
-use super::draft::{Account, Draft, Line};
 use super::flow::{is_copy, members};
+use super::{Account, Draft, Line};
+use crate::advice::Burden;
+use crate::analysis::Payer;
 use crate::code::Stretch;
+use crate::ledger::Category;
 
 /// Something that holds a value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -165,6 +167,15 @@ impl Draft<'_> {
     }
 
     pub fn reprice(&mut self) {
+        // With no call or switch to blame, the spills that are left count as work, and overlap with the rest.
+        if self.pieces.iter().all(|piece| piece.real_call().is_none() && !piece.switches()) {
+            let is_spill =
+                |line: &Line| matches!(line.category(), Some(Category::VectorSpill | Category::SpillAddress));
+            let lines = self.pieces.iter_mut().flat_map(|piece| &mut piece.lines);
+            lines
+                .filter(|line| is_spill(line) && line.role.is_some_and(|role| role.payer != Payer::Entry))
+                .for_each(|line| line.is_scheduled = true);
+        }
         let saved = self.reschedule(|draft, index| draft.pieces[index].has_changed);
         self.credit(Account::Entry(Burden::Work), saved);
     }

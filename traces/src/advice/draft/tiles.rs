@@ -2,11 +2,11 @@
 
 use isa::{Class, VectorSet};
 
-use super::Note;
-use super::draft::{Draft, Line};
 use super::flow::reach;
-use super::survey::Survey;
 use super::za::uses_za;
+use super::{Draft, Line};
+use crate::advice::Note;
+use crate::advice::survey::Survey;
 
 /// The bits below this stand for the eight 64-bit tiles.
 const ZT0: u128 = 1 << 8;

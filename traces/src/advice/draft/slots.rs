@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use isa::{Register, VectorSet};
 
-use super::Burden;
-use super::draft::{Account, Call, Draft, Line, Piece};
 use super::flow::{members, vector_bits};
-use super::survey::Survey;
+use super::{Account, Call, Draft, Line, Piece};
+use crate::advice::Burden;
+use crate::advice::survey::Survey;
 use crate::analysis::values::{Access, Facts, Place};
 use crate::ledger::Category;
 use crate::rules::Convention;

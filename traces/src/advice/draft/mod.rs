@@ -3,20 +3,30 @@
 //! A strategy only says what each call would need, and in which state each block would run. Settling the draft then
 //! does what a compiler would: it drops the switches, saves and spills that no call needs, and adds those that are new.
 
+pub(crate) mod flow;
+mod hazards;
+mod inline;
+pub(crate) mod modes;
+mod reprice;
+pub(crate) mod slots;
+mod stalls;
+mod tiles;
+mod za;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use isa::{Accumulator, Class, Instruction, Mode, VectorSet};
 
-use super::modes::Bracket;
-use super::slots::{Pool, Slot};
 use super::survey::Survey;
-use super::za::Span;
 use super::{Burden, Note};
 use crate::analysis::{Payer, Role};
 use crate::code::{Exit, Function, FunctionId};
 use crate::ledger::Category;
 use crate::profile::CallSite;
+use modes::Bracket;
+use slots::{Pool, Slot};
+use za::Span;
 
 /// Ticks saved, by caller, callee and kind of cost.
 pub type Effects = BTreeMap<(u64, u64, Burden), f64>;
@@ -126,6 +136,10 @@ impl<'a> Call<'a> {
         self.sites.iter().max_by_key(|site| site.calls).unwrap_or(&self.sites[0])
     }
 
+    pub fn can_be_streaming(&self) -> bool {
+        self.mode.is_none_or(|mode| mode == super::STREAMING)
+    }
+
     pub fn reaches(&self, callee: u64) -> bool {
         self.sites.iter().any(|site| site.callee == callee)
     }
@@ -221,6 +235,10 @@ impl<'a> Draft<'a> {
 
     pub fn is_arm(&self) -> bool {
         self.survey.is_arm()
+    }
+
+    pub fn is_by_clang(&self) -> bool {
+        self.survey.origins.clang_version(self.entry()).is_some()
     }
 
     pub fn entry(&self) -> u64 {
