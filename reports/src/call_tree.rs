@@ -89,8 +89,12 @@ impl Weight {
 impl<'a> CallTree<'a> {
     pub const SKETCH_NOTE: &'static str = "This report has no call tree, so the paths are pieced together from sites.";
 
+    pub fn contexts_of(report: &'a Report) -> Cow<'a, [Context]> {
+        if report.has_call_tree() { Cow::from(&report.call_tree) } else { sketch(report).into() }
+    }
+
     pub fn new(report: &'a Report) -> CallTree<'a> {
-        let contexts = if report.has_call_tree() { Cow::from(&report.call_tree) } else { sketch(report).into() };
+        let contexts = CallTree::contexts_of(report);
         let weighed = [Weight::Cycles, Weight::Overhead].map(|weight| {
             let sums = inclusive(&contexts, |context| weight.of(context));
             let mut by_parent: Vec<usize> = (0..contexts.len()).collect();
@@ -173,7 +177,7 @@ impl<'a> CallTree<'a> {
 }
 
 /// For each context, the sum of a figure over it and its descendants.
-pub fn inclusive(contexts: &[Context], own: impl Fn(&Context) -> u64) -> Vec<u64> {
+fn inclusive(contexts: &[Context], own: impl Fn(&Context) -> u64) -> Vec<u64> {
     let mut sums: Vec<u64> = contexts.iter().map(own).collect();
     for (node, context) in contexts.iter().enumerate().rev() {
         context.parent.inspect(|&parent| sums[parent] += sums[node]);

@@ -63,14 +63,10 @@ impl Display for Report {
         self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}\n"))?;
         self.heading(f)?;
         write!(f, "{}{}", self.counts_table().text(44), self.cycles_table().text(52))?;
-        // A site below a thousandth of the worst one is noise.
-        let worst = self.call_sites.first().map_or(0, |site| site.costs.overhead_cycles);
-        let mut costly =
-            self.call_sites.iter().take(WORST_SITES).take_while(|site| site.costs.overhead_cycles > worst / 1000);
-        if worst > 0 {
+        if self.worst_sites().next().is_some() {
             writeln!(f, "\n{:<40}{:>15}{:>17}{:>8}", "Worst call sites", "calls", "overhead cycles", "share")?;
         }
-        costly.try_for_each(|site| self.site(f, site))?;
+        self.worst_sites().take(WORST_SITES).try_for_each(|site| self.site(f, site))?;
         self.advice.summary(self.totals.cycles).fmt(f)
     }
 }

@@ -5,7 +5,7 @@ mod labels;
 mod table;
 
 pub use labels::{Family, category_name, event_name, key, lengths_text, place, short, terse, uncloned};
-pub use table::{Column, Table, code};
+pub use table::{Column, Table, code, prose};
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::fmt::{self, Display};
 
 use crate::metric::Metric;
-use crate::text::{COLUMNS, Column, Table, change, code, counted, grouped, lengths_text, printable, signed};
+use crate::text::{COLUMNS, Column, Table, change, code, counted, grouped, lengths_text, printable, prose, signed};
 use crate::{Report, Run};
 
 pub struct Comparison<'a> {
@@ -174,7 +174,7 @@ impl<'a> Comparison<'a> {
         fmt::from_fn(move |f| {
             self.verdicts().try_for_each(|verdict| writeln!(f, "**{verdict}**\n"))?;
             self.legend().try_for_each(|(letter, input)| writeln!(f, "- {letter}: {}", code(&input)))?;
-            self.warnings().iter().try_for_each(|warning| writeln!(f, "- Warning: {}", code(warning)))?;
+            self.warnings().iter().try_for_each(|warning| writeln!(f, "- Warning: {}", prose(warning)))?;
             self.tables(most_calls).iter().try_for_each(|table| table.markdown().fmt(f))?;
             self.calls_left_out(most_calls).iter().try_for_each(|rest| writeln!(f, "\n…{rest}."))
         })

@@ -3,15 +3,15 @@
 use std::fmt::{self, Display};
 
 use crate::Report;
-use crate::text::{Column, Table, code, grouped, percent};
+use crate::text::{Column, Table, code, grouped, percent, prose};
 
 const SITES: usize = 10;
 const FINDINGS: usize = 20;
-const EDITS: usize = 4;
+const STEPS: usize = 12;
 
 impl Report {
     fn worst_sites_table(&self) -> Table {
-        let sites = self.call_sites.iter().take(SITES).filter(|site| site.costs.overhead_cycles > 0);
+        let sites = self.worst_sites().take(SITES);
         let rows = sites.map(|site| {
             let overhead = site.costs.overhead_cycles;
             let share = percent(overhead, self.totals.cycles);
@@ -34,13 +34,13 @@ impl Report {
                 grouped(totals.cycles),
                 run.ending()
             )?;
-            self.caveats().iter().try_for_each(|caveat| writeln!(f, "\n> {}", code(caveat)))?;
+            self.caveats().iter().try_for_each(|caveat| writeln!(f, "\n> {}", prose(caveat)))?;
 
             if !self.findings.is_empty() {
                 writeln!(f, "\n**Findings**\n")?;
             }
             for finding in self.findings.iter().take(FINDINGS) {
-                let (function, message) = (code(&finding.function), code(&finding.message));
+                let (function, message) = (code(&finding.function), prose(&finding.message));
                 writeln!(f, "- **{}** `{}` in {function}: {message}", finding.severity, finding.rule)?;
             }
             if self.findings.len() > FINDINGS {
@@ -54,7 +54,7 @@ impl Report {
                 }
                 let (subject, saving) = (code(&change.subject), self.saving(change.saved_cycles));
                 writeln!(f, "{}. **{}** {subject} {saving}", index + 1, change.strategy)?;
-                change.steps().take(EDITS).try_for_each(|step| writeln!(f, "   - {}", code(&step)))?;
+                change.steps().take(STEPS).try_for_each(|step| writeln!(f, "   - {}", prose(&step)))?;
             }
             writeln!(f, "\n<details><summary>Counts and cycles</summary>")?;
             self.counts_table().markdown().fmt(f)?;

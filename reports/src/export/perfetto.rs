@@ -13,7 +13,7 @@ use crate::{Report, Slice, Timeline, write_json};
 const TIMELINE: usize = 1;
 const CALL_TREE: usize = 2;
 /// Narrower frames of the call tree than this part of the run are left out.
-const FINEST_PART: u64 = 100_000;
+const FINEST_PART: u64 = 10_000;
 
 fn microseconds(cycles: u64) -> f64 {
     cycles as f64 / 1000.0

@@ -1,7 +1,7 @@
 //! The parts of a report that every presentation words alike.
 
 use super::{Column, Table, brief, category_name, counted, event_name, grouped, percent, short, terse};
-use crate::{Change, Costs, Distribution, ListedInstruction, Report};
+use crate::{CallSite, Change, Costs, Distribution, ListedInstruction, Report};
 
 impl Costs {
     /// The two dearest categories, with their shares.
@@ -102,6 +102,12 @@ impl Report {
         let categories = costs.by_falling_cost().into_iter();
         let categories = categories.map(|(category, cycles)| row(format!("  {}", category_name(category)), cycles));
         Table::new(Column::Label, ["Cycles (estimated)", "", ""]).with_rows(sums.into_iter().chain(categories))
+    }
+
+    /// A site below a thousandth of the worst one is noise.
+    pub(crate) fn worst_sites(&self) -> impl Iterator<Item = &CallSite> {
+        let worst = self.call_sites.first().map_or(0, |site| site.costs.overhead_cycles);
+        self.call_sites.iter().take_while(move |site| site.costs.overhead_cycles > worst / 1000)
     }
 
     pub(crate) fn best_changes(&self) -> impl Iterator<Item = &Change> {

@@ -36,6 +36,19 @@ pub fn code(text: &str) -> String {
     }
 }
 
+/// The same for a sentence: only what is in backticks, and any word that is more than letters, becomes code.
+pub fn prose(text: &str) -> String {
+    let word = |word: &str| {
+        let (bare, end) = word.split_at(word.trim_end_matches([',', ':', ';']).len());
+        if bare.chars().all(char::is_alphanumeric) { word.to_owned() } else { code(bare) + end }
+    };
+    let parts = text.split('`').enumerate().flat_map(|(index, part)| match index % 2 {
+        0 => part.split(' ').map(word).collect(),
+        _ => vec![code(part)],
+    });
+    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ").replace("` ,", "`,")
+}
+
 impl Table {
     /// A column of `first`, and then columns of figures.
     pub fn new(first: Column, titles: impl IntoIterator<Item = impl Into<String>>) -> Table {
@@ -95,7 +108,11 @@ impl Table {
                 let cells = row.iter().zip(&self.columns);
                 line(
                     cells
-                        .map(|(text, (kind, _))| if *kind == Column::Name { code(text) } else { text.clone() })
+                        .map(
+                            |(text, (kind, _))| {
+                                if *kind == Column::Name { code(text) } else { text.replace("  ", "&emsp;") }
+                            },
+                        )
                         .collect(),
                 )
             })
