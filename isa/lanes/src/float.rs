@@ -64,6 +64,11 @@ impl<T: Lane, F: Fn(T, T, T) -> Attempt<T> + Send + Sync + 'static> ChunkOp<T> f
     }
 }
 
+fn in_software(float: Float) -> impl Fn(&mut Env, [u64; 3]) -> u64 {
+    let routine = float.routine();
+    move |env, [a, b, c]| routine(float, env, a, b, c)
+}
+
 struct KernelFor(Map, Float);
 
 impl Visitor for KernelFor {
@@ -71,7 +76,7 @@ impl Visitor for KernelFor {
 
     fn visit<T: Lane>(self, attempt: impl Fn(T, T, T) -> Attempt<T> + Copy + Send + Sync + 'static) -> Option<Kernel> {
         let KernelFor(map, float) = self;
-        let software = Box::new(move |env: &mut Env, operands| float.apply(env, operands));
+        let software = Box::new(in_software(float));
         let op = HostFirst { attempt, gate: HostGate::new(float), software };
         (T::SIZE == map.extent.lanes.size).then(|| map.kernel(op))
     }
@@ -96,7 +101,7 @@ impl Lanes {
         let map = Map::new(b, self, to, sources);
         match map.float_kernel(float) {
             Some(kernel) => map.emit(b, kernel, Some(InlineOp::Float(float))),
-            None => self.each(b, to, sources, move |env, operands| float.apply(env, operands)),
+            None => self.each(b, to, sources, in_software(float)),
         }
     }
 

@@ -51,12 +51,9 @@ pub(crate) trait Int: Lane + PrimInt + WrappingAdd + WrappingSub + WrappingMul {
     /// Rounds a value that has lost a bit worth a half, and perhaps more below it, as `vxrm` encodes the modes.
     #[inline(always)]
     fn rounded(self, half: bool, below: bool, vxrm: u64) -> Self {
-        let up = match vxrm & 3 {
-            0 => half,
-            1 => half & (below | self.is_odd()),
-            2 => false,
-            _ => !self.is_odd() & (half | below),
-        };
+        // Without a branch on the mode, the lanes vectorise.
+        let [to_up, to_even, to_odd] = [0, 1, 3].map(|mode| vxrm & 3 == mode);
+        let up = half & (to_up | to_even & (below | self.is_odd())) | to_odd & !self.is_odd() & (half | below);
         self.wrapping_add(&Self::flag(up))
     }
 

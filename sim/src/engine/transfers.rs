@@ -131,7 +131,19 @@ impl Engine {
         while recorder.stack.depth() > 0 && recorder.stack.top().stack_pointer <= stack_pointer {
             recorder.leave();
         }
-        self.go_to(location, None)
+        self.arrive_from_afar(location, None)
+    }
+
+    /// A coroutine goes on in the middle of a function whose frames have been left. It gets a new one, as if called.
+    fn arrive_from_afar(&mut self, location: Location, from: Option<BlockId>) -> Result<(), Limit> {
+        let recorder = &mut self.core.recorder;
+        let current = recorder.function(recorder.current());
+        let Some((function, block)) = recorder.resumed_at(location).filter(|_| current.find(location).is_none()) else {
+            return self.go_to(location, from);
+        };
+        let address = current.entry.address;
+        self.position = Position::start(block);
+        recorder.enter(&self.core.cpu, None, address, function)
     }
 
     fn jump(&mut self, function: FunctionId, block: BlockId, address: u64, target: Location) -> Result<(), Limit> {
@@ -148,7 +160,7 @@ impl Engine {
         if recorder.stack.depth() > 0 && self.stack_pointer() > recorder.stack.top().stack_pointer {
             return self.unwind_to(outside);
         }
-        self.go_to(target, Some(block))
+        self.arrive_from_afar(target, Some(block))
     }
 
     /// If this jump is the dynamic loader's to the function that it has just bound, leaves the loader's frames and

@@ -68,6 +68,8 @@ pub struct Recorder {
     pub unit: Unit,
     pub(crate) functions: Vec<Function>,
     function_ids: FxHashMap<Location, FunctionId>,
+    /// Where the calls that have been made return to.
+    resume_points: FxHashMap<Location, (FunctionId, BlockId)>,
     /// For each function, the contexts that it runs in, and whether it is one that `--only` names.
     uses: Vec<(Vec<ContextId>, bool)>,
     pub(crate) contexts: Vec<Context>,
@@ -89,6 +91,7 @@ impl Recorder {
             unit: Unit::new(waits),
             functions: Vec::new(),
             function_ids: FxHashMap::default(),
+            resume_points: FxHashMap::default(),
             uses: Vec::new(),
             contexts: Vec::new(),
             edges: FxHashMap::default(),
@@ -195,6 +198,11 @@ impl Recorder {
             function.analyse(&self.isa);
             self.set_engine_word(caller, 0);
         }
+        if let Some(&Exit::Call { resume: Some(resume), .. }) =
+            block.map(|block| &self.function(caller).block(block).exit)
+        {
+            self.resume_points.insert(self.function(caller).block(resume).location, (caller, resume));
+        }
         let context = self.context_for(address, callee)?;
         let call = block.map_or(Call { block: Frame::INTERRUPTION as u32, ..bytemuck::Zeroable::zeroed() }, |block| {
             self.call_from(block)
@@ -277,6 +285,12 @@ impl Recorder {
     pub(crate) fn call_block(&self, depth: usize) -> Option<(&Function, &Block)> {
         let caller = self.function_at(depth.checked_sub(1)?);
         Some((caller, caller.blocks.get(self.stack[depth].call as usize)?))
+    }
+
+    /// The function and block that a call returns to at this place, if the function is still current.
+    pub fn resumed_at(&self, location: Location) -> Option<(FunctionId, BlockId)> {
+        let found = self.resume_points.get(&location).copied();
+        found.filter(|&(id, _)| self.find_function(self.function(id).entry) == Some(id))
     }
 
     pub fn is_tail_call(&self, depth: usize) -> bool {

@@ -5,34 +5,40 @@ use super::{Env, Format, Rounding};
 use crate::Size;
 
 /// The sign and payload of a NaN in another format.
+#[inline(always)]
 fn moved_nan(nan: Number, from: Format, to: Format) -> u64 {
-    let payload = (nan.significand as u64) << (64 - from.fraction_bits());
+    let payload = nan.significand << (64 - from.fraction_bits());
     to.sign(nan.negative) | to.infinity() | payload >> (64 - to.fraction_bits())
 }
 
 impl Context {
+    #[inline(always)]
     pub fn convert(&mut self, bits: u64, to: Format) -> u64 {
         // Conversions never flush half-precision values.
         self.env.0 &= !Env::FLUSH_HALF;
         let (from, alternative) = (self.format, self.env.has(Env::ALTERNATIVE_HALF));
         let mut number = self.unpack(bits);
         if alternative && from == Format::Half && !matches!(number.kind, Kind::Zero | Kind::Finite) {
-            number = Number::finite(number.negative, 6, u128::from(0x400 | bits & 0x3ff));
+            number = Number::finite(number.negative, 6, 0x400 | bits & 0x3ff);
         }
         self.format = to;
         if alternative && to == Format::Half {
             return self.pack_alternative_half(number);
         }
-        let significand = moved_nan(number, from, to).into();
-        self.propagate_nan(&[Number { significand, ..number }]).unwrap_or_else(|| self.pack(number))
+        let significand = moved_nan(number, from, to);
+        self.propagate_nan([Number { significand, ..number }]).unwrap_or_else(
+            #[inline(always)]
+            || self.pack(number),
+        )
     }
 
     /// Arm's alternative half precision spends the top exponent on numbers, and has no infinity or NaN.
+    #[inline(always)]
     fn pack_alternative_half(&mut self, number: Number) -> u64 {
         let sign = Format::Half.sign(number.negative);
         match number.kind {
             Kind::Zero => return sign,
-            Kind::Finite if number.magnitude() < 15 => return self.pack(number),
+            Kind::Finite if number.exponent < 15 => return self.pack(number),
             Kind::Finite => {
                 let before = self.flags;
                 let halved = self.pack(Number { exponent: number.exponent - 1, ..number });
@@ -47,6 +53,7 @@ impl Context {
         sign | if number.is_nan() { 0 } else { 0x7fff }
     }
 
+    #[inline(always)]
     pub fn promote(&mut self, bits: u64, to: Format) -> u64 {
         let (from, number) = (self.format, self.unpack(bits));
         self.format = to;
@@ -54,8 +61,9 @@ impl Context {
     }
 
     /// The nearest whole number by the rounding mode, and whether it differs.
+    #[inline(always)]
     fn whole(&self, number: Number) -> (Number, bool) {
-        if number.kind != Kind::Finite || number.exponent >= 0 {
+        if number.kind != Kind::Finite || number.exponent >= 63 {
             return (number, false);
         }
         let (magnitude, inexact) = number.rounded_to(0, self.rounding);
@@ -63,11 +71,12 @@ impl Context {
     }
 
     /// The rounded value, if it lies in the range of the integer type.
+    #[inline(always)]
     fn integer_in_range(&mut self, number: Number, size: Size, signed: bool) -> Option<(Number, i128)> {
         let (whole, inexact) = self.whole(number);
         let magnitude = match whole.kind {
             Kind::Zero => 0,
-            Kind::Finite if whole.magnitude() < 64 => (whole.significand << whole.exponent) as i128,
+            Kind::Finite if whole.exponent < 64 => (whole.significand >> (63 - whole.exponent)).into(),
             _ => i128::MAX,
         };
         let value = if whole.negative { -magnitude } else { magnitude };
@@ -80,19 +89,25 @@ impl Context {
         Some((whole, value))
     }
 
+    #[inline(always)]
     pub fn round_to_whole(&mut self, bits: u64, exact: bool) -> u64 {
         let number = self.unpack(bits);
         let (whole, inexact) = self.whole(number);
         self.flags |= if exact && inexact { Env::INEXACT } else { 0 };
-        self.propagate_nan(&[number]).unwrap_or_else(|| self.pack(whole))
+        self.propagate_nan([number]).unwrap_or_else(
+            #[inline(always)]
+            || self.pack(whole),
+        )
     }
 
+    #[inline(always)]
     pub fn round_into(&mut self, bits: u64, size: Size) -> u64 {
         let (number, lowest) = (self.unpack(bits), Number::finite(true, size.bits() as i32 - 1, 1));
         let whole = self.integer_in_range(number, size, true).map_or(lowest, |(whole, _)| whole);
         self.pack(whole)
     }
 
+    #[inline(always)]
     pub fn integer_from(&mut self, bits: u64, size: Size, signed: bool, fraction_bits: u8) -> u64 {
         let number = self.unpack(bits);
         let number = Number { exponent: number.exponent + i32::from(fraction_bits), ..number };
@@ -105,12 +120,13 @@ impl Context {
         }
     }
 
+    #[inline(always)]
     pub fn modular_integer_from(&mut self, bits: u64) -> u64 {
         self.rounding = Rounding::TowardZero;
         let number = self.unpack(bits);
         let (whole, _) = self.whole(number);
         let magnitude = match whole.kind {
-            Kind::Finite => (whole.significand as u32).unbounded_shl(whole.exponent as u32),
+            Kind::Finite => (u128::from(whole.significand).unbounded_shl(whole.exponent as u32) >> 63) as u32,
             _ => 0,
         };
         self.integer_in_range(number, Size::S, true);
@@ -118,8 +134,9 @@ impl Context {
         u64::from(if whole.negative { magnitude.wrapping_neg() } else { magnitude }) | u64::from(exact) << 32
     }
 
+    #[inline(always)]
     pub fn float_from(&mut self, bits: u64, size: Size, signed: bool, fraction_bits: u8) -> u64 {
         let value = if signed { i128::from(size.sign_extend(bits)) } else { i128::from(bits & size.ones()) };
-        self.pack(Number::finite(value < 0, -i32::from(fraction_bits), value.unsigned_abs()))
+        self.pack(Number::finite(value < 0, -i32::from(fraction_bits), value.unsigned_abs() as u64))
     }
 }

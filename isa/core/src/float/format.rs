@@ -13,6 +13,7 @@ pub enum Format {
 
 impl Format {
     /// The IEEE format of this size.
+    #[inline(always)]
     pub const fn of(size: Size) -> Format {
         match size {
             Size::B | Size::H => Format::Half,
@@ -21,6 +22,7 @@ impl Format {
         }
     }
 
+    #[inline(always)]
     pub const fn size(self) -> Size {
         match self {
             Format::Half | Format::BFloat => Size::H,
@@ -29,6 +31,7 @@ impl Format {
         }
     }
 
+    #[inline(always)]
     pub const fn fraction_bits(self) -> u32 {
         match self {
             Format::Half => 10,
@@ -38,26 +41,32 @@ impl Format {
         }
     }
 
+    #[inline(always)]
     pub const fn fraction_mask(self) -> u64 {
         (1 << self.fraction_bits()) - 1
     }
 
+    #[inline(always)]
     pub const fn bias(self) -> i32 {
         (1 << (self.size().bits() - self.fraction_bits() - 2)) - 1
     }
 
+    #[inline(always)]
     pub const fn infinity(self) -> u64 {
         (self.size().sign_bit() - 1) & !self.fraction_mask()
     }
 
+    #[inline(always)]
     pub(super) const fn quiet_bit(self) -> u64 {
         1 << (self.fraction_bits() - 1)
     }
 
+    #[inline(always)]
     pub const fn default_nan(self) -> u64 {
         self.infinity() | self.quiet_bit()
     }
 
+    #[inline(always)]
     pub(super) const fn sign(self, negative: bool) -> u64 {
         self.size().sign_bit() * negative as u64
     }
@@ -77,53 +86,46 @@ pub(super) enum Kind {
     SignalingNan,
 }
 
-/// A finite value is `significand * 2^exponent`. A NaN keeps its bits in `significand`.
+/// A NaN keeps its bits in `significand`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Number {
     pub kind: Kind,
     pub negative: bool,
+    /// That of the leading bit.
     pub exponent: i32,
-    pub significand: u128,
+    /// The leading bit is the top one. The lowest is also set if any were lost below it.
+    pub significand: u64,
 }
 
 impl Number {
-    pub fn finite(negative: bool, exponent: i32, significand: u128) -> Number {
-        Number { kind: if significand == 0 { Kind::Zero } else { Kind::Finite }, negative, exponent, significand }
+    /// `integer * 2^unit`
+    #[inline(always)]
+    pub fn finite(negative: bool, unit: i32, integer: u64) -> Number {
+        let (kind, zeros) = (if integer == 0 { Kind::Zero } else { Kind::Finite }, integer.leading_zeros());
+        Number { kind, negative, exponent: unit + 63 - zeros as i32, significand: integer.wrapping_shl(zeros) }
     }
 
+    #[inline(always)]
     pub fn is_nan(self) -> bool {
         matches!(self.kind, Kind::QuietNan | Kind::SignalingNan)
     }
 
-    /// The exponent of the leading bit.
-    pub fn magnitude(self) -> i32 {
-        self.exponent + self.significand.ilog2() as i32
-    }
-
-    /// The same value with its leading bit at `position`, which must not be below where it is.
-    pub fn normalized(self, position: u32) -> Number {
-        let shift = position - self.significand.ilog2();
-        Number { exponent: self.exponent - shift as i32, significand: self.significand << shift, ..self }
-    }
-
-    /// The magnitude in units of `2^unit`, rounded, and whether that lost anything. The result must fit.
-    pub fn rounded_to(self, unit: i32, rounding: Rounding) -> (u128, bool) {
-        if unit <= self.exponent {
-            return (self.significand << (self.exponent - unit), false);
-        }
-        // Significands stay below 2^127, so after this long a shift the rest is under a half.
-        let shift = (unit - self.exponent).min(128) as u32;
+    /// The magnitude in units of `2^unit`, rounded, and whether that lost anything. It must fit 64 bits.
+    #[inline(always)]
+    pub fn rounded_to(self, unit: i32, rounding: Rounding) -> (u64, bool) {
+        const HALF: u64 = 1 << 63;
+        let shift = (unit + 63 - self.exponent) as u32;
         let kept = self.significand.unbounded_shr(shift);
-        let (rest, half) = (self.significand - kept.unbounded_shl(shift), 1 << (shift - 1));
+        let rest = if shift > 64 { 1 } else { self.significand.unbounded_shl(64 - shift) };
         let up = match rounding {
-            Rounding::NearestEven => rest > half || (rest == half && kept & 1 == 1),
-            Rounding::NearestAway => rest >= half,
-            Rounding::Up => rest != 0 && !self.negative,
-            Rounding::Down => rest != 0 && self.negative,
+            Rounding::NearestEven => rest | kept & 1 > HALF,
+            Rounding::NearestAway => rest >= HALF,
+            Rounding::Up => (rest != 0) & !self.negative,
+            Rounding::Down => (rest != 0) & self.negative,
             Rounding::TowardZero => false,
-            Rounding::Odd => rest != 0 && kept & 1 == 0,
+            Rounding::Odd => (rest != 0) & (kept & 1 == 0),
         };
-        (kept + u128::from(up), rest != 0)
+        (kept + u64::from(up), rest != 0)
     }
 }
 
@@ -136,75 +138,86 @@ pub(super) struct Context {
 }
 
 impl Context {
+    #[inline(always)]
     pub fn new(float: Float, env: Env) -> Context {
         let env = Env(env.0 | if float.silent { Env::DEFAULT_NAN } else { 0 });
         Context { format: float.format, rounding: float.rounding.unwrap_or(env.rounding()), env, flags: 0 }
     }
 
+    #[inline(always)]
     pub fn flushes(&self) -> bool {
         self.env.has(if self.format == Format::Half { Env::FLUSH_HALF } else { Env::FLUSH })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn unpack(&mut self, bits: u64) -> Number {
         let format = self.format;
-        let bits = bits & format.size().ones();
-        let negative = bits & format.sign(true) != 0;
-        let (field, fraction) = (bits & format.infinity(), bits & format.fraction_mask());
-        let lowest = 1 - format.bias() - format.fraction_bits() as i32;
-        if field == format.infinity() {
+        let (negative, field) = (bits & format.sign(true) != 0, bits & format.infinity());
+        if field == 0 || field == format.infinity() {
+            return self.unpack_extreme(bits & format.size().ones(), negative, field != 0);
+        }
+        let exponent = (field >> format.fraction_bits()) as i32 - format.bias();
+        Number { kind: Kind::Finite, negative, exponent, significand: bits << (63 - format.fraction_bits()) | 1 << 63 }
+    }
+
+    #[inline(always)]
+    fn unpack_extreme(&mut self, bits: u64, negative: bool, is_top: bool) -> Number {
+        let (format, fraction) = (self.format, bits & self.format.fraction_mask());
+        if is_top {
             let kind = match fraction {
                 0 => Kind::Infinite,
                 _ if fraction & format.quiet_bit() != 0 => Kind::QuietNan,
                 _ => Kind::SignalingNan,
             };
-            Number { kind, negative, exponent: 0, significand: bits.into() }
-        } else if field != 0 {
-            let exponent = lowest + (field >> format.fraction_bits()) as i32 - 1;
-            Number::finite(negative, exponent, (fraction | 1 << format.fraction_bits()).into())
+            Number { kind, negative, exponent: 0, significand: bits }
         } else if fraction != 0 && self.flushes() {
             self.flags |= if format == Format::Half { 0 } else { Env::INPUT_DENORMAL };
             Number::finite(negative, 0, 0)
         } else {
-            Number::finite(negative, lowest, fraction.into())
+            Number::finite(negative, 1 - format.bias() - format.fraction_bits() as i32, fraction)
         }
     }
 
     /// Rounds a number that is not a NaN.
-    #[inline]
+    #[inline(always)]
     pub fn pack(&mut self, number: Number) -> u64 {
-        let format = self.format;
-        let sign = format.sign(number.negative);
+        let (format, smallest) = (self.format, 1 - self.format.bias());
+        if number.kind != Kind::Finite || number.exponent < smallest {
+            return self.pack_extreme(number);
+        }
+        let (significand, inexact) = number.rounded_to(number.exponent - format.fraction_bits() as i32, self.rounding);
+        // The hidden bit, and any carry out of the rounding, add to the exponent field.
+        let bits = (((number.exponent - smallest) as u64) << format.fraction_bits()).wrapping_add(significand);
+        if number.exponent > format.bias() || bits >= format.infinity() {
+            return self.overflow(number.negative);
+        }
+        self.flags |= Env::INEXACT * u64::from(inexact);
+        format.sign(number.negative) | bits
+    }
+
+    #[inline(always)]
+    fn pack_extreme(&mut self, number: Number) -> u64 {
+        let (sign, smallest) = (self.format.sign(number.negative), 1 - self.format.bias());
         match number.kind {
+            Kind::Infinite => return sign | self.format.infinity(),
             Kind::Zero => return sign,
-            Kind::Infinite => return sign | format.infinity(),
+            _ if self.flushes() => {
+                self.flags |= Env::UNDERFLOW;
+                return sign;
+            }
             _ => {}
         }
-        let (magnitude, smallest, precision) = (number.magnitude(), 1 - format.bias(), format.fraction_bits() as i32);
-        if magnitude > format.bias() {
-            return self.overflow(number.negative);
-        }
-        let mut tiny = magnitude < smallest;
-        if tiny && self.flushes() {
-            self.flags |= Env::UNDERFLOW;
-            return sign;
-        }
-        if magnitude == smallest - 1 && self.env.has(Env::RISCV) {
-            tiny = number.rounded_to(magnitude - precision, self.rounding).0 >> (precision + 1) == 0;
-        }
-        let exponent = magnitude.max(smallest);
-        let (significand, inexact) = number.rounded_to(exponent - precision, self.rounding);
-        // The hidden bit, and any carry out of the rounding, add to the exponent field.
-        let bits = (((exponent - smallest) as u64) << precision) + significand as u64;
-        if bits >= format.infinity() {
-            return self.overflow(number.negative);
-        }
+        let precision = self.format.fraction_bits() as i32;
+        let rounds_to_normal = number.exponent == smallest - 1
+            && number.rounded_to(number.exponent - precision, self.rounding).0 >> (precision + 1) != 0;
+        let (bits, inexact) = number.rounded_to(smallest - precision, self.rounding);
         if inexact {
-            self.flags |= Env::INEXACT | if tiny { Env::UNDERFLOW } else { 0 };
+            self.flags |= Env::INEXACT | if rounds_to_normal && self.env.has(Env::RISCV) { 0 } else { Env::UNDERFLOW };
         }
         sign | bits
     }
 
+    #[inline(always)]
     pub fn overflow(&mut self, negative: bool) -> u64 {
         self.flags |= Env::OVERFLOW | Env::INEXACT;
         let to_infinity = match self.rounding {
@@ -216,23 +229,25 @@ impl Context {
         self.format.sign(negative) | (self.format.infinity() - u64::from(!to_infinity))
     }
 
+    #[inline(always)]
     pub fn invalid(&mut self) -> u64 {
         self.flags |= Env::INVALID;
         self.format.default_nan()
     }
 
+    #[inline(always)]
     pub fn divide_by_zero(&mut self, negative: bool) -> u64 {
         self.flags |= Env::DIVIDE_BY_ZERO;
         self.format.sign(negative) | self.format.infinity()
     }
 
     /// The result if any operand is a NaN: the first signaling one, else the first quiet one.
-    #[inline]
-    pub fn propagate_nan(&mut self, operands: &[Number]) -> Option<u64> {
-        let first = |kind| operands.iter().find(|number| number.kind == kind);
+    #[inline(always)]
+    pub fn propagate_nan<const N: usize>(&mut self, operands: [Number; N]) -> Option<u64> {
+        let first = |kind| operands.into_iter().find(|number| number.kind == kind);
         let nan = first(Kind::SignalingNan).or_else(|| first(Kind::QuietNan))?;
         self.flags |= if nan.kind == Kind::SignalingNan { Env::INVALID } else { 0 };
-        let quieted = nan.significand as u64 | self.format.quiet_bit();
+        let quieted = nan.significand | self.format.quiet_bit();
         Some(if self.env.has(Env::DEFAULT_NAN) { self.format.default_nan() } else { quieted })
     }
 }

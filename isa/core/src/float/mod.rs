@@ -7,6 +7,7 @@ mod estimate;
 mod format;
 pub mod host;
 mod order;
+mod routines;
 pub mod shortcut;
 
 pub use env::{Env, Rounding};
@@ -141,54 +142,24 @@ impl Float {
 
     #[inline]
     pub fn apply(self, env: &mut Env, operands: [u64; 3]) -> u64 {
-        shortcut::try_apply(self, *env, operands).unwrap_or_else(|| self.apply_in_software(env, operands))
+        use FloatOp::*;
+        // For one value of any other kind, finding the host's shortcut takes as long as the soft-float.
+        let is_worth_trying =
+            self.format.size() > Size::H && matches!(self.op, Add | Sub | Mul | Div | Sqrt | MulAdd { .. });
+        let on_host = if is_worth_trying { shortcut::try_apply(self, *env, operands) } else { None };
+        on_host.unwrap_or_else(|| self.apply_in_software(env, operands))
     }
 
+    #[inline]
     pub fn apply_in_software(self, env: &mut Env, [a, b, c]: [u64; 3]) -> u64 {
-        use FloatOp::*;
-        let mut context = Context::new(self, *env);
-        let (sign, x) = (self.format.size().sign_bit(), &mut context);
-        let result = match self.op {
-            Add => x.add(a, b, false),
-            Sub => x.add(a, b, true),
-            Mul => x.mul(a, b, false),
-            MulExtended => x.mul(a, b, true),
-            Div => x.div(a, b),
-            Sqrt => x.sqrt(a),
-            MulAdd { negate_addend, negate_product } => {
-                x.mul_add(a ^ (sign * u64::from(negate_addend)), b ^ (sign * u64::from(negate_product)), c)
-            }
-            Min | Max => x.extreme(a, b, self.op == Max, false),
-            MinNumber | MaxNumber => x.extreme(a, b, self.op == MaxNumber, true),
-            Compare { accepts, signaling } => u64::from(accepts.has(x.order(a, b, signaling))).wrapping_neg(),
-            CompareFlags { signaling } => x.order(a, b, signaling).nzcv(),
-            Round { exact } => x.round_to_whole(a, exact),
-            RoundInto(size) => x.round_into(a, size),
-            Convert(to) => x.convert(a, to),
-            Promote(to) => x.promote(a, to),
-            ToInt { size, signed, fraction_bits } => x.integer_from(a, size, signed, fraction_bits),
-            ToIntModular => x.modular_integer_from(a),
-            FromInt { size, signed, fraction_bits } => x.float_from(a, size, signed, fraction_bits),
-            Scale => x.scale(a, self.format.size().sign_extend(b)),
-            LogB => x.log_b(a),
-            Classify => x.classify(a),
-            ReciprocalEstimate => x.reciprocal_estimate(a),
-            ReciprocalSqrtEstimate => x.reciprocal_sqrt_estimate(a),
-            ReciprocalStep => x.newton_step(a ^ sign, b, 2, 0),
-            ReciprocalSqrtStep => x.newton_step(a ^ sign, b, 3, -1),
-            ReciprocalExponent => x.reciprocal_exponent(a),
-        };
-        if !self.silent {
-            env.0 |= context.flags;
-        }
-        result
+        self.routine()(self, env, a, b, c)
     }
 }
 
 /// `a[0] * b[0] + a[1] * b[1]` on half-precision operands, rounded once to single precision.
 pub fn dot_of_halves(env: &mut Env, silent: bool, a: [u64; 2], b: [u64; 2]) -> u64 {
     let promote = Float { silent, ..FloatOp::Promote(Format::Single).on(Format::Half) };
-    let operands = [a[0], a[1], b[0], b[1]].map(|half| promote.apply(env, [half; 3]));
+    let operands = [a[0], a[1], b[0], b[1]].map(|half| promote.apply_in_software(env, [half; 3]));
     let mut context = Context::new(Float { silent, ..FloatOp::Add.on(Format::Single) }, *env);
     let result = context.dot(operands);
     env.0 |= if silent { 0 } else { context.flags };

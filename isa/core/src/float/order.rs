@@ -18,14 +18,16 @@ impl Orders {
 
 impl Context {
     /// An integer that sorts as the value does, with -0 below +0.
+    #[inline(always)]
     fn rank(&self, bits: u64, number: Number) -> i64 {
         let magnitude = if number.kind == Kind::Zero { 0 } else { (bits & (self.format.sign(true) - 1)) as i64 };
         if number.negative { !magnitude } else { magnitude }
     }
 
+    #[inline(always)]
     pub fn order(&mut self, a_bits: u64, b_bits: u64, signaling: bool) -> Orders {
         let (a, b) = (self.unpack(a_bits), self.unpack(b_bits));
-        if self.propagate_nan(&[a, b]).is_some() {
+        if self.propagate_nan([a, b]).is_some() {
             self.flags |= if signaling { Env::INVALID } else { 0 };
             return Orders::UNORDERED;
         }
@@ -37,9 +39,10 @@ impl Context {
         }
     }
 
+    #[inline(always)]
     pub fn extreme(&mut self, a_bits: u64, b_bits: u64, maximum: bool, prefer_number: bool) -> u64 {
         let (a, b) = (self.unpack(a_bits), self.unpack(b_bits));
-        if let Some(nan) = self.propagate_nan(&[a, b]) {
+        if let Some(nan) = self.propagate_nan([a, b]) {
             let other = if a.is_nan() { b } else { a };
             let forgiven = self.env.has(Env::RISCV) || self.flags & Env::INVALID == 0;
             return if prefer_number && forgiven && !other.is_nan() { self.pack(other) } else { nan };
@@ -47,6 +50,7 @@ impl Context {
         self.pack(if (self.rank(a_bits, a) > self.rank(b_bits, b)) == maximum { a } else { b })
     }
 
+    #[inline(always)]
     pub fn classify(&mut self, bits: u64) -> u64 {
         let number = self.unpack(bits);
         let distance_from_zero = match number.kind {
@@ -60,10 +64,11 @@ impl Context {
         if number.negative { 8 >> distance_from_zero } else { 16 << distance_from_zero }
     }
 
+    #[inline(always)]
     pub fn log_b(&mut self, bits: u64) -> u64 {
         let number = self.unpack(bits);
         match number.kind {
-            Kind::Finite => i64::from(number.magnitude()) as u64,
+            Kind::Finite => i64::from(number.exponent) as u64,
             Kind::Infinite => self.format.sign(true) - 1,
             _ => {
                 self.flags |= Env::INVALID;

@@ -155,6 +155,18 @@ fn arithmetic<C: Carried, V: Visitor>(op: FloatOp, visitor: V) -> Option<V::Outp
             let sum = host::mul_add(C::Host::from_f64(3.0), -C::load(a), C::load(b));
             C::store(sum.map(|sum| sum * C::Host::from_f64(0.5)))
         }),
+        FloatOp::Classify => attempt!(visitor, C::Bits, |a, _, _| {
+            // Only for normal numbers and zeros.
+            let (is_zero, is_negative) = (C::load(a) == C::Host::ZERO, a.extend() & C::Bits::SIZE.sign_bit() != 0);
+            let class = match (is_negative, is_zero) {
+                (true, false) => 1 << 1,
+                (true, true) => 1 << 3,
+                (false, true) => 1 << 4,
+                (false, false) => 1 << 6,
+            };
+            let stored = C::store(Attempt::exact_if(is_zero | C::load(a).is_ordinary(), C::load(a)));
+            Attempt::exact_if(stored.exact, Lane::truncate(class))
+        }),
         FloatOp::Compare { accepts, .. } => {
             let [less, equal, greater] = [Orders::LESS, Orders::EQUAL, Orders::GREATER].map(|order| accepts.has(order));
             attempt!(visitor, C::Bits, move |a, b, _| {
@@ -233,11 +245,22 @@ fn integer<C: Carried, T: Lane, V: Visitor>(float: Float, visitor: V) -> Option<
             let (ones, sign) = (size.ones(), size.sign_bit() * u64::from(signed));
             attempt!(visitor, T, move |a, _, _| {
                 let integer = (a.extend() & ones ^ sign).wrapping_sub(sign);
-                let double = f64::from_bits(integer.wrapping_add(INTEGER_WINDOW.to_bits())) - INTEGER_WINDOW;
-                let usual = (integer.wrapping_add(1 << 51) >> 52 == 0) & (signed | (integer >> 63 == 0));
-                let value = C::Host::from_f64(double);
-                C::store(Attempt { value, usual, exact: usual & (value.to_f64() == double) })
-                    .map(|bits| T::truncate(bits.extend()))
+                let small =
+                    |integer: u64| f64::from_bits(integer.wrapping_add(INTEGER_WINDOW.to_bits())) - INTEGER_WINDOW;
+                let double = if T::SIZE == Size::D {
+                    let high = if signed { (integer as i64 >> 32) as u64 } else { integer >> 32 };
+                    host::add(small(high) * 2f64.powi(32), small(integer & 0xffff_ffff))
+                } else {
+                    Attempt::exact_if(true, small(integer))
+                };
+                // Rounding again to single precision goes wrong only if the first rounding made a tie.
+                let (value, is_tie) = (C::Host::from_f64(double.value), double.value.to_bits() << 35 == 1 << 63);
+                C::store(Attempt {
+                    value,
+                    usual: double.exact | !is_tie,
+                    exact: double.exact & (value.to_f64() == double.value),
+                })
+                .map(|bits| T::truncate(bits.extend()))
             })
         }
         _ => None,

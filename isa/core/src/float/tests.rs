@@ -33,6 +33,7 @@ fn any_operation(random: &mut fastrand::Rng) -> Float {
     let (size, signed) = (Size::from_log2(random.u32(..4)), random.bool());
     let others = [
         FloatOp::Min,
+        FloatOp::Classify,
         FloatOp::MaxNumber,
         FloatOp::LESS_OR_EQUAL,
         FloatOp::NOT_EQUAL,
@@ -55,13 +56,14 @@ fn the_host_path_changes_no_bit_and_no_flag() {
         let float = any_operation(&mut random);
         let operands = [(); 3].map(|()| operand(&mut random, float.format));
         let controls = random.u64(..) & random.u64(..) & random.u64(..) & (0x7c8 << 16);
-        let [mut fast, mut soft] = [Env(random.u64(..) & (Env::INEXACT | Env::RISCV) | controls); 2];
+        let [fast, mut soft] = [Env(random.u64(..) & (Env::INEXACT | Env::RISCV) | controls); 2];
         let width = match float.op {
             FloatOp::Convert(format) => format.size(),
             FloatOp::ToInt { size, .. } => size,
             _ => float.format.size(),
         };
-        let results = [float.apply(&mut fast, operands), float.apply_in_software(&mut soft, operands)];
+        let Some(on_host) = shortcut::try_apply(float, fast, operands) else { continue };
+        let results = [on_host, float.apply_in_software(&mut soft, operands)];
         assert_eq!((results[0] & width.ones(), fast), (results[1] & width.ones(), soft), "{float:?} {operands:x?}");
     }
 }
