@@ -212,10 +212,36 @@ pub enum InlineOp {
     Mul,
     /// `a + b * c`
     MulAdd,
+    MulSub,
+    Abs,
+    AbsDiff {
+        signed: bool,
+    },
+    /// Half the sum, rounded down or to nearest.
+    HalvingAdd {
+        signed: bool,
+        rounds: bool,
+    },
+    /// These three also set the saturation flag. `Clamp` keeps `a` within `b..=c`.
+    SaturatingAdd {
+        signed: bool,
+    },
+    SaturatingSub {
+        signed: bool,
+    },
+    Clamp {
+        signed: bool,
+    },
+    /// `a` plus the products of the four bytes of `b` and of `c`.
+    ByteDot {
+        signed: [bool; 2],
+    },
     And,
     Or,
     Xor,
     AndNot,
+    OrNot,
+    AnyBitsShared,
     /// The bits of `b` where `a` is set, else those of `c`.
     BitSelect,
     Min {
@@ -233,6 +259,10 @@ pub enum InlineOp {
     Float(Float),
     /// Loads from the address in the first scalar.
     Load,
+    /// Loads one element from there into every lane.
+    LoadRepeated,
+    /// Looks the bytes of `a` up in this many blocks of a table at `b`. An index beyond them gives zero.
+    Lookup(usize),
     /// Stores `a` at the address in the first scalar.
     Store,
     /// For each 16 bytes of the result, the places they come from and the byte that each takes (0x80 for none).

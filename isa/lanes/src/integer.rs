@@ -290,6 +290,18 @@ fn inline_form(op: IntOp, signed: bool, uniform_shift: bool) -> Option<InlineOp>
         IntOp::Sub => InlineOp::Sub,
         IntOp::Mul => InlineOp::Mul,
         IntOp::MulAdd => InlineOp::MulAdd,
+        IntOp::MulSub => InlineOp::MulSub,
+        IntOp::Abs => InlineOp::Abs,
+        IntOp::AbsDiff => InlineOp::AbsDiff { signed },
+        IntOp::HalvingAdd(mode) if mode != FixedRounding::Dynamic => {
+            InlineOp::HalvingAdd { signed, rounds: mode == FixedRounding::NearestUp }
+        }
+        IntOp::SaturatingAdd => InlineOp::SaturatingAdd { signed },
+        IntOp::SaturatingSub => InlineOp::SaturatingSub { signed },
+        IntOp::Clamp => InlineOp::Clamp { signed },
+        IntOp::Dot { ways: 4, signed } => InlineOp::ByteDot { signed },
+        IntOp::OrNot => InlineOp::OrNot,
+        IntOp::AnyBitsShared => InlineOp::AnyBitsShared,
         IntOp::And => InlineOp::And,
         IntOp::Or => InlineOp::Or,
         IntOp::Xor => InlineOp::Xor,

@@ -336,7 +336,9 @@ impl Lanes {
     /// If none is active, memory is not touched.
     pub fn load_repeated(self, b: &Builder, to: Loc, size: Size, address: Value) {
         let extent = Extent::new(self);
-        b.call(with_size!(self.size, T => Kernel::simd(Repeated::<T>(extent, to, size, PhantomData))), address, 0);
+        let kernel = with_size!(self.size, T => Kernel::simd(Repeated::<T>(extent, to, size, PhantomData)));
+        let shape = extent.shape(InlineOp::LoadRepeated, to, [Operand::Unused; 3]).filter(|_| size == self.size);
+        b.call(kernel.with_shape(shape), address, 0);
     }
 
     /// The index of the first active structure that cannot be read, or the number of elements.

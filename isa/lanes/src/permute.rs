@@ -173,9 +173,11 @@ impl Lanes {
     pub fn lookup(self, b: &Builder, to: Loc, table: (Loc, usize), indices: (Loc, Size), keeps_missing: bool) {
         let (extent, (table, entries), (indices, index_size)) = (Extent::new(self), table, indices);
         let kernel = with_size!(self.size, T => {
-            Kernel::simd(Lookup::<T> { extent, to, table, entries, indices, index_size, keeps_missing, lane: PhantomData })
-        });
-        b.call(kernel, 0, 0);
+            Kernel::simd(Lookup::<T> { extent, to, table, entries, indices, index_size, keeps_missing, lane: PhantomData }) });
+        let is_plain = (self.size, index_size) == (Size::B, Size::B) && entries.is_multiple_of(BLOCK) && !keeps_missing;
+        let operands = [Operand::Vector(indices), Operand::Vector(table), Operand::Unused];
+        let shape = extent.shape(InlineOp::Lookup(entries / BLOCK), to, operands).filter(|_| is_plain);
+        b.call(kernel.with_shape(shape), 0, 0);
     }
 
     /// Packs the active elements at the start of `to`, which must not overlap `from`, and returns their number.

@@ -7,6 +7,7 @@
 mod arena;
 mod contexts;
 mod histograms;
+mod lazy_saves;
 mod stack;
 mod timeline;
 mod unit;
@@ -14,6 +15,7 @@ mod watch;
 
 pub use arena::Record;
 pub use histograms::Histograms;
+use lazy_saves::Rows;
 pub use stack::{Frame, Stack};
 pub use timeline::{Reading, SmeState, Timeline, VectorShape, Za};
 pub use unit::{Unit, Waits};

@@ -2,8 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::Record;
 use super::watch::ThreadWatch;
+use super::{Record, Rows};
 
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -35,6 +35,7 @@ pub struct Stack {
     depth: usize,
     /// The ticks that this thread has run.
     pub clock: u64,
+    pub rows: Rows,
     pub(super) watch: ThreadWatch,
     pub(crate) rules: Option<Box<crate::rules::Thread>>,
 }
@@ -49,6 +50,7 @@ impl Stack {
             frames: bytemuck::zeroed_slice_box(Stack::DEPTH),
             depth: 0,
             clock: 0,
+            rows: Rows::default(),
             watch: ThreadWatch::default(),
             rules: None,
         }

@@ -1,9 +1,8 @@
-//! Events that depend on state: real mode switches, lazy saves and repeated vector configurations.
-
-use std::ops::Range;
+//! Events that depend on state: real mode switches and repeated vector configurations.
 
 use isa::{Cpu, Mode, Reg, Signal};
 
+use super::lazy_saves::{Pending, Saves};
 use super::{ContextId, Frame, Histograms, Record, Recorder};
 use crate::code::{Block, Kind};
 use crate::ledger::{Category, Event, Ledger};
@@ -12,18 +11,13 @@ use crate::ledger::{Category, Event, Ledger};
 pub(super) struct ThreadWatch {
     /// Only frames that have switched mode or configured vectors have an entry.
     frames: Vec<FrameWatch>,
-    /// The frame whose lazy save is armed.
-    owner: Option<Activation>,
-    /// Saves that were committed and not yet restored, innermost last.
-    commits: Vec<Commit>,
-    /// What the running support routine has turned out to be for.
-    errand: Option<Errand>,
+    pub(super) saves: Saves,
 }
 
 /// One call's frame. Its depth is used again later; its depth and start together are not.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Activation {
-    depth: usize,
+pub(super) struct Activation {
+    pub depth: usize,
     start: u64,
 }
 
@@ -53,40 +47,10 @@ impl Switch {
     }
 }
 
-struct Commit {
-    owner: Activation,
-    buffer: Range<u64>,
-    payer: ContextId,
-}
-
-#[derive(Clone, Copy)]
-enum Errand {
-    For(ContextId, Category),
-    Arming,
-    Disarming,
-}
-
-#[derive(Default)]
-struct Pending {
-    setups: u64,
-    zt0_bytes: u64,
-    setup_ticks: u64,
-    query_ticks: u64,
-}
-
-impl Ledger {
-    fn absorb(&mut self, pending: Pending) {
-        self.events[Event::LazySaveSetups] += pending.setups;
-        self.events[Event::Zt0BytesSaved] += pending.zt0_bytes;
-        self.ticks[Category::LazySaveSetup] += pending.setup_ticks;
-        self.ticks[Category::StateQuery] += pending.query_ticks;
-    }
-}
-
 #[derive(Default)]
 pub(super) struct ContextWatch {
     /// What the next call will pay for.
-    pending: Option<Pending>,
+    pub pending: Option<Pending>,
     /// The last call and its overhead, which is sampled only once the work after it has been added.
     open: Option<(ContextId, u64)>,
 }
@@ -105,9 +69,12 @@ impl Recorder {
         match signal {
             Signal::StreamingWrite => self.switch_mode(ticks, value != 0),
             Signal::Tpidr2Write => self.write_tpidr2(value),
+            Signal::ZaStore | Signal::ZaLoad if value == self.stack.rows.next => {
+                self.stack.rows.next += self.stack.rows.step
+            }
             Signal::ZaStore if cpu[Reg::TPIDR2] != 0 => self.store_dormant_row(cpu, value, ticks),
-            Signal::ZaLoad if !self.stack.watch.commits.is_empty() => self.load_row(cpu, value, ticks),
-            Signal::Zt0Store if self.in_support_routine() => self.pending().zt0_bytes += 64,
+            Signal::ZaLoad => self.load_row(cpu, value, ticks),
+            Signal::Zt0Store if self.in_support_routine() => self.note_zt0_save(),
             Signal::VectorConfig => self.configure_vectors(cpu, ticks),
             Signal::UnitStore { lines, is_slot } => self.unit.store(value, lines, is_slot),
             Signal::CoreLoad => self.load_line(value),
@@ -119,17 +86,11 @@ impl Recorder {
         }
     }
 
-    /// Whether some frame's ZA is in memory, waiting to be restored.
-    #[inline]
-    pub(super) fn has_saved_za(&self) -> bool {
-        self.stack.watch.commits.last().is_some_and(|commit| self.is_live(commit.owner))
-    }
-
-    fn activation(&self, depth: usize) -> Activation {
+    pub(super) fn activation(&self, depth: usize) -> Activation {
         Activation { depth, start: self.stack[depth].start }
     }
 
-    fn is_live(&self, frame: Activation) -> bool {
+    pub(super) fn is_live(&self, frame: Activation) -> bool {
         frame.depth <= self.stack.depth() && self.activation(frame.depth) == frame
     }
 
@@ -162,26 +123,6 @@ impl Recorder {
         if self.contexts[self.context_at(self.stack.depth()).index()].is_selected {
             change(&mut self.contexts[payer.index()].ledger);
         }
-    }
-
-    /// Adds to the overhead of the one call that `payer` stands for, whether it is in progress or just over.
-    fn add_to_sample(&mut self, payer: ContextId, ticks: u64) {
-        let user = self.user_depth();
-        match self
-            .stack
-            .watch
-            .owner
-            .map(|owner| owner.depth + 1)
-            .filter(|&depth| depth <= user && self.context_at(depth) == payer)
-        {
-            Some(depth) => self.stack[depth].overhead += ticks,
-            None => self.arena[(self.stack[user].record, Record::FOR_LAST_CALL)] += ticks,
-        }
-    }
-
-    fn pending(&mut self) -> &mut Pending {
-        let context = self.context_at(self.user_depth());
-        self.contexts[context.index()].watch.pending.get_or_insert_default()
     }
 
     /// A switch goes to the call that entered the frame, until the switch back shows that it bracketed a call.
@@ -221,89 +162,6 @@ impl Recorder {
     /// The last call that a context made, while work after it can still be added to its overhead.
     pub(super) fn last_call(&self, context: ContextId) -> Option<ContextId> {
         self.contexts[context.index()].watch.open.map(|(call, _)| call)
-    }
-
-    fn write_tpidr2(&mut self, value: u64) {
-        let in_support_routine = self.in_support_routine();
-        if value == 0 {
-            self.stack.watch.errand = self.stack.watch.errand.or(in_support_routine.then_some(Errand::Disarming));
-            return;
-        }
-        self.stack.watch.owner = Some(self.activation(self.user_depth()));
-        self.stack.watch.errand = in_support_routine.then_some(Errand::Arming);
-        self.pending().setups += 1;
-    }
-
-    fn store_dormant_row(&mut self, cpu: &Cpu, address: u64, ticks: u64) {
-        let row = self.row_bytes(cpu);
-        let Ok([start, slices]) = cpu.memory.read::<[u64; 2]>(cpu[Reg::TPIDR2]) else { return };
-        let buffer = start..start.saturating_add((slices & 0xffff) * row);
-        let Some(owner) = self.stack.watch.owner.filter(|&owner| buffer.contains(&address) && self.is_live(owner))
-        else {
-            return;
-        };
-        let payer = self.context_at((owner.depth + 1).min(self.stack.depth()));
-        if address == start {
-            let mut commits = std::mem::take(&mut self.stack.watch.commits);
-            commits.retain(|commit| self.is_live(commit.owner) && commit.owner != owner);
-            commits.push(Commit { owner, buffer, payer });
-            self.stack.watch.commits = commits;
-        }
-        self.move_row(
-            cpu,
-            payer,
-            Category::LazySaveCommit,
-            [Event::LazySaveCommits, Event::ZaBytesSaved],
-            address == start,
-            ticks,
-        );
-    }
-
-    fn row_bytes(&self, cpu: &Cpu) -> u64 {
-        self.isa.of_thread(cpu).lengths().streaming as u64
-    }
-
-    fn load_row(&mut self, cpu: &Cpu, address: u64, ticks: u64) {
-        let commits = &self.stack.watch.commits;
-        let Some(index) =
-            commits.iter().rposition(|commit| commit.buffer.contains(&address) && self.is_live(commit.owner))
-        else {
-            return;
-        };
-        let (payer, buffer) = (commits[index].payer, commits[index].buffer.clone());
-        if address + self.row_bytes(cpu) == buffer.end {
-            self.stack.watch.commits.truncate(index);
-        }
-        self.move_row(
-            cpu,
-            payer,
-            Category::LazySaveRestore,
-            [Event::LazySaveRestores, Event::ZaBytesRestored],
-            address == buffer.start,
-            ticks,
-        );
-    }
-
-    fn move_row(
-        &mut self,
-        cpu: &Cpu,
-        payer: ContextId,
-        category: Category,
-        [count, bytes]: [Event; 2],
-        is_first: bool,
-        ticks: u64,
-    ) {
-        let (row, in_support_routine) = (self.row_bytes(cpu), self.in_support_routine());
-        self.charge(payer, |ledger| {
-            ledger.events[count] += u64::from(is_first);
-            ledger.events[bytes] += row;
-            ledger.ticks[category] += if in_support_routine { 0 } else { ticks };
-        });
-        if in_support_routine {
-            self.stack.watch.errand = Some(Errand::For(payer, category));
-        } else {
-            self.add_to_sample(payer, ticks);
-        }
     }
 
     #[inline]
@@ -354,33 +212,6 @@ impl Recorder {
         self.sample(frame.record, Histograms::OVERHEAD, frame.overhead);
         if kind == Kind::Support && !self.in_support_routine() {
             self.charge_support_routine(caller, self.stack.clock - frame.start);
-        }
-    }
-
-    fn charge_support_routine(&mut self, caller: ContextId, ticks: u64) {
-        let last_call = self.last_call(caller);
-        let (payer, category) = match self.stack.watch.errand.take() {
-            Some(Errand::For(payer, category)) => (Some(payer), category),
-            Some(Errand::Disarming) => (last_call, Category::LazySaveSetup),
-            Some(Errand::Arming) => (None, Category::LazySaveSetup),
-            None => (None, Category::StateQuery),
-        };
-        if let Some(payer) = payer {
-            self.add_to_sample(payer, ticks);
-            self.charge(payer, |ledger| ledger.ticks[category] += ticks);
-        } else {
-            self.arena[(self.stack.top().record, Record::FOR_NEXT_CALL)] += ticks;
-            let pending = self.pending();
-            *if category == Category::StateQuery { &mut pending.query_ticks } else { &mut pending.setup_ticks } +=
-                ticks;
-        }
-    }
-
-    #[inline]
-    fn settle_pending(&mut self, context: ContextId, payer: ContextId) {
-        let context = &mut self.contexts[context.index()];
-        if let Some(pending) = context.watch.pending.take().filter(|_| context.is_selected) {
-            self.contexts[payer.index()].ledger.absorb(pending);
         }
     }
 

@@ -9,6 +9,7 @@ mod calls;
 mod emit;
 mod float;
 mod helpers;
+mod lanes;
 mod plan;
 mod scalar;
 mod unit;

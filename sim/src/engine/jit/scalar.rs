@@ -1,5 +1,7 @@
 //! The IR's operations in Cranelift's. `isa::execute` defines what each must do.
 
+use std::mem::offset_of;
+
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
@@ -9,6 +11,7 @@ use traces::{Recorder, TICKS_PER_CYCLE};
 use super::emit::{Emitter, control, vector_offset};
 use super::helpers;
 use super::plan::Check;
+use crate::engine::Core;
 
 pub fn int_type(size: Size) -> Type {
     [types::I8, types::I16, types::I32, I64, I64][size as usize]
@@ -108,6 +111,7 @@ impl Emitter<'_, '_> {
                 let clock = self.if_stored_by_unit(get(line), |emitter| emitter.signal(signal, get(line)));
                 self.builder.def_var(self.clock, clock);
             }
+            Op::Signal(signal @ (Signal::ZaStore | Signal::ZaLoad), address) => self.move_za_row(signal, get(address)),
             Op::Signal(signal, value)
                 if Recorder::listens(
                     self.job.is_watched,
@@ -122,6 +126,19 @@ impl Emitter<'_, '_> {
             }
             _ => {}
         }
+    }
+
+    /// The row that the recorder expects only advances its place.
+    fn move_za_row(&mut self, signal: &Signal, address: Value) {
+        const NEXT: i32 = offset_of!(Core, recorder.stack.rows.next) as i32;
+        const STEP: i32 = offset_of!(Core, recorder.stack.rows.step) as i32;
+        let (next, step) = (self.load(I64, self.core, NEXT), self.load(I64, self.core, STEP));
+        let (is_unexpected, unexpected) =
+            (self.ins().icmp(IntCC::NotEqual, address, next), self.builder.create_block());
+        self.leave_if(is_unexpected, unexpected);
+        let advanced = self.ins().iadd(address, step);
+        self.store(advanced, self.core, NEXT);
+        self.join(address, unexpected, |emitter| emitter.signal(signal, address));
     }
 
     /// Returns the clock.
