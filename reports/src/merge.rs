@@ -41,12 +41,14 @@ impl<K: Eq + Hash, T> Keyed<K, T> {
 
 /// A file, and an address in it.
 type Place = (String, u64);
+/// A node's parent and site, and for a root its function.
+type Chain = (Option<usize>, Option<usize>, Option<String>);
 
 /// Takes reports one at a time, so its memory follows the size of their sum and not their number.
 pub struct Merger {
     sum: Report,
     sites: Keyed<(Place, String, String), CallSite>,
-    contexts: Keyed<(Option<usize>, Option<usize>, Option<String>), Context>,
+    contexts: Keyed<Chain, Context>,
     /// A tree that lacked some of the runs would mislead.
     has_whole_tree: bool,
     listings: Keyed<(Place, String), Listing>,
@@ -69,6 +71,7 @@ impl Merger {
         sum.totals.unattributed_overhead_cycles += totals.unattributed_overhead_cycles;
         sum.totals.costs.add(&totals.costs);
         sum.advice.merge(&report.advice);
+        sum.estimate.merge(&report.estimate);
         sum.timeline = report.timeline.filter(|_| sum.merged_runs.is_empty());
         sum.merged_runs.extend(if report.merged_runs.is_empty() { vec![report.run] } else { report.merged_runs });
 
@@ -130,6 +133,7 @@ impl Merger {
         for CallSite { advice, caller, callee, .. } in &mut sum.call_sites {
             advice.retain(|advice| !sum.advice.rules_out(advice.strategy, caller, callee));
         }
+        sum.settle_estimate();
         sum
     }
 }

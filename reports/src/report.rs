@@ -20,7 +20,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use traces::{Profile, Recorder, TICKS_PER_CYCLE};
 
-use crate::{ConventionStudy, Finding, Outlook};
+use crate::{ConventionStudy, Estimate, Finding, Outlook};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -40,6 +40,8 @@ pub struct Report {
     /// Only `sim conventions` gives it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conventions: Option<ConventionStudy>,
+    #[serde(default)]
+    pub estimate: Estimate,
     /// Parents come before their children.
     #[serde(default)]
     pub call_tree: Vec<Context>,
@@ -148,6 +150,7 @@ impl Report {
             findings: Vec::new(),
             advice: Outlook::default(),
             conventions: None,
+            estimate: Estimate::default(),
             call_tree: Vec::new(),
             listings: Vec::new(),
             timeline: None,

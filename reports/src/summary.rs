@@ -63,6 +63,7 @@ impl Display for Report {
         self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}\n"))?;
         self.heading(f)?;
         write!(f, "{}{}", self.counts_table().text(44), self.cycles_table().text(52))?;
+        self.write_estimate(f)?;
         if self.worst_sites().next().is_some() {
             writeln!(f, "\n{:<40}{:>15}{:>17}{:>8}", "Worst call sites", "calls", "overhead cycles", "share")?;
         }

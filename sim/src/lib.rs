@@ -15,7 +15,7 @@ mod timing;
 
 pub use engine::Tiering;
 pub use linux::Streams;
-pub use model::{BUILT_IN_CPUS, CpuOptions, Description as CpuDescription};
+pub use model::{BUILT_IN_CPUS, CpuOptions, Description as CpuDescription, probe_source};
 pub use run::{Checking, FAILED, Options, Progress, run};
 pub use scan::{Selection, scan};
 pub use sweep::{Grid, sweep};

@@ -168,6 +168,8 @@ fn report(program: &Path, options: &Options, mut process: Process, ending: Endin
     let engine = &process.engine;
     let findings = engine.core.rules.findings().map(|finding| crate::findings::describe(engine, finding)).collect();
     process.end_threads();
+    let working_set = process.working_set();
+    let estimate = process.engine.model.estimate(working_set);
     let Process { engine: Engine { mut core, model, program: names, .. }, printed, refused, .. } = process;
     let lengths = model.lengths().into_iter().map(|(name, bits)| (name.to_owned(), bits)).collect();
     let (program, only) = (file_name(program), options.only.clone());
@@ -183,7 +185,8 @@ fn report(program: &Path, options: &Options, mut process: Process, ending: Endin
         refused_system_calls: refused,
     };
     let profile = core.recorder.settle();
-    let mut report = Report { findings, ..Report::new(run, &profile, &names) };
+    let mut report = Report { findings, estimate, ..Report::new(run, &profile, &names) };
+    report.settle_estimate();
     let source = Source { model: &model, program: &names, memory: &core.cpu.memory };
     let origins = ProgramOrigins::new(&names, &profile);
     let survey = Survey::new(&core.recorder, &profile, &source, &origins);

@@ -73,7 +73,7 @@ function outer_products
   zero {za}
 1:
   .irp n, 0, 1, 2, 3
-    fmopa za\n\().s, p0/m, p0/m, z\n\().s, z0.s
+    bmopa za\n\().s, p0/m, p0/m, z\n\().s, z0.s
   .endr
   subs x1, x1, #4
   b.gt 1b

@@ -9,4 +9,5 @@ pub mod differential;
 pub mod false_errors;
 pub mod forms;
 pub mod prebuilt;
+pub mod reporting;
 pub mod tools;

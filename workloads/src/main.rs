@@ -74,6 +74,8 @@ enum Command {
         #[arg(long)]
         check: bool,
     },
+    #[command(flatten)]
+    Reporting(workloads::reporting::Task),
     /// Time sim with profiling on against plain QEMU
     Bench {
         /// Only the benchmarks whose name holds this
@@ -103,6 +105,7 @@ fn main() -> Result<()> {
         Command::Families { arch, controls, only } => differential::speed::run(&sim, arch, controls, &only),
         Command::FalseErrors { levels } => workloads::false_errors::run(&sim, &levels),
         Command::Advice { filter, cpu } => workloads::advice::run(&sim, &filter, cpu.as_deref()),
+        Command::Reporting(task) => task.run(&sim),
         Command::Record => differential::record(&sim),
         Command::Coverage { arch, samples } => coverage::run(arch, samples),
         Command::Bench { filter, rounds, vl, svl, check } => bench::run(&sim, &filter, rounds, (vl, svl), check),

@@ -36,6 +36,7 @@ fn subclass(decoded: &Decoded, class: Class) -> Option<Subclass> {
     let (name, operands) = (decoded.mnemonic, decoded.operands.as_slice());
     let multiplies = || ["mul", "mla", "mls", "dot", "mad", "msb"].iter().any(|part| name.contains(part));
     Some(match (class, operands) {
+        _ if name == "movprfx" => Subclass::VectorPrefix,
         (Class::Float, [_, _, _, V(_)]) => Subclass::FloatMultiplyAdd,
         (Class::Float, _) if name.ends_with("mul") => Subclass::FloatMultiply,
         (Class::Float, [V(_), V(_), V(_)]) => return None,

@@ -58,16 +58,23 @@ pub enum Subclass {
     SimdStore,
     /// Bitwise operations, moves, merges and carries.
     VectorLogic,
+    /// MOVPRFX, which a core may fuse with the next instruction.
+    VectorPrefix,
     VectorShift,
     VectorMultiply,
     VectorFloatDot,
+    VectorFloatMinMax,
     VectorCompare,
     VectorWiden,
     VectorNarrow,
     /// Extensions, conversions, estimates, sign injection and element numbers.
     VectorConvert,
     VectorFloatDivide,
+    /// A slide by a distance in a register.
+    VectorVariableSlide,
     VectorGather,
+    /// `vrgatherei16` on bytes, whose indices take twice as many registers as its data.
+    VectorWideGather,
     VectorCompress,
     VectorFloatReduce,
     VectorOrderedSum,
@@ -80,6 +87,7 @@ pub enum Subclass {
     VectorFirstFaultLoad,
     VectorSegmentLoad,
     VectorSegmentStore,
+    VectorIndexedLoad,
     /// Strided and indexed stores.
     VectorScatter,
     /// No lifter gives this: it is the first vector store after a vector load, which a scheduler sees.

@@ -56,7 +56,7 @@ fn vector_memory(lifter: &Lifter) -> Work {
         (0b00, 0b10000) => elements(Some(VectorFirstFaultLoad), width),
         (0b00, _) => elements(None, width),
         (0b10, _) => elements(is_store.then_some(VectorScatter), width),
-        _ => elements(is_store.then_some(VectorScatter), sew),
+        _ => elements(either(VectorIndexedLoad, VectorScatter), sew),
     }
 }
 
@@ -68,6 +68,8 @@ fn vector_arithmetic(lifter: &Lifter) -> Work {
             let bytes = ((usize::from(selector) + 1) * lifter.cpu.vlenb) as u16;
             return Work { subclass: Some(VectorLogic), bytes, ..Work::SCALAR };
         }
+        0b000 if funct6 == 0b001110 && element == Size::B => (Some(VectorWideGather), false),
+        0b100 if matches!(funct6, 0b001110 | 0b001111) => (Some(VectorVariableSlide), false),
         0b000 | 0b011 | 0b100 => (opi(funct6, funct3 == 0), false),
         0b010 | 0b110 => (opm(funct6, funct3 == 0b010, selector), matches!(funct6, 0b101001..=0b101111 | 0b111100..)),
         _ => (opf(funct6, funct3 == 0b001, selector), matches!(funct6, 0b101000..=0b101111 | 0b111100..)),
@@ -108,6 +110,7 @@ fn opm(funct6: u32, has_vs1: bool, selector: u8) -> Option<Subclass> {
 fn opf(funct6: u32, has_vs1: bool, selector: u8) -> Option<Subclass> {
     Some(match funct6 {
         0b000001 | 0b000101 | 0b000111 | 0b110001 => VectorFloatReduce,
+        0b000100 | 0b000110 => VectorFloatMinMax,
         0b000011 | 0b110011 => VectorOrderedSum,
         0b010000 if has_vs1 => VectorToScalar,
         0b010000 => ScalarToVector,

@@ -16,7 +16,7 @@ impl Cpus {
     pub fn execute(self) -> Result<u8> {
         let mut output = io::stdout().lock();
         match &self.name {
-            Some(name) => write!(output, "{}", CpuDescription::load(name)?.checked()?)?,
+            Some(name) => output.write_all(CpuDescription::load(name)?.checked()?.to_string().as_bytes())?,
             // Scripts loop over the names, so they get nothing else.
             None if !io::IsTerminal::is_terminal(&output) => {
                 BUILT_IN_CPUS.iter().try_for_each(|(name, _)| writeln!(output, "{name}"))?;

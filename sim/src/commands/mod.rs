@@ -1,5 +1,6 @@
 //! The commands. Each gives its exit status, or an error if sim could not do its job.
 
+mod calibrate;
 mod check;
 mod compare;
 mod conventions;
@@ -9,6 +10,7 @@ mod merge;
 mod report;
 mod run;
 mod scan;
+mod shell;
 mod sweep;
 mod tui;
 
@@ -29,6 +31,9 @@ pub enum Command {
     Scan(scan::Scan),
     Conventions(conventions::Conventions),
     Cpus(cpus::Cpus),
+    Completions(shell::Completions),
+    Man(shell::Man),
+    Calibrate(calibrate::Calibrate),
 }
 
 impl Command {
@@ -45,6 +50,9 @@ impl Command {
             Command::Scan(command) => command.execute(),
             Command::Conventions(command) => command.execute(),
             Command::Cpus(command) => command.execute(),
+            Command::Completions(command) => command.execute(),
+            Command::Man(command) => command.execute(),
+            Command::Calibrate(command) => command.execute(),
         }
     }
 }

@@ -9,6 +9,8 @@ mod transfers;
 
 pub use tiers::Tiering;
 
+use std::sync::Arc;
+
 use isa::{Cpu, Fault, Flow, Instruction, Isa, Memory, Observer, Signal};
 use traces::{BlockId, CodeSource, FunctionId, Limit, Location, Recorder, Rules, Stretch, TICKS_PER_CYCLE};
 
@@ -116,6 +118,10 @@ impl CodeSource for Source<'_> {
 
     fn follows_vl(&self) -> bool {
         self.model.timing.follows_vl
+    }
+
+    fn instrument(&self, instructions: &mut Arc<[Instruction]>) {
+        self.model.stalls.iter().for_each(|stalls| stalls.instrument(Arc::make_mut(instructions)));
     }
 
     fn starts_function(&self, address: u64) -> bool {

@@ -9,6 +9,7 @@ use rangemap::RangeMap;
 use super::Process;
 use super::errno::*;
 use super::mapped_files::{Identity, MappedFiles};
+use crate::timing::Touched;
 
 pub const PROT_READ: u64 = 1;
 pub const PROT_WRITE: u64 = 2;
@@ -27,6 +28,7 @@ pub struct AddressSpace {
     pub protections: RangeMap<u64, u64>,
     pub heap: Range<u64>,
     pub files: MappedFiles,
+    touched: Touched,
 }
 
 pub fn pages(address: u64, length: u64) -> Result<Range<u64>, Errno> {
@@ -63,9 +65,17 @@ impl AddressSpace {
         self.protections.overlapping(range).any(|(_, protection)| protection & PROT_EXEC != 0)
     }
 
+    fn note_touched(&mut self, memory: &mut Memory, range: &Range<u64>) {
+        for (writable, _) in self.protections.overlapping(range).filter(|(_, protection)| *protection & PROT_WRITE != 0)
+        {
+            self.touched.note(memory, writable.start.max(range.start)..writable.end.min(range.end));
+        }
+    }
+
     fn unmap(&mut self, memory: &mut Memory, range: Range<u64>) -> Result<(), Errno> {
         self.files.unmap(memory, &range)?;
         if self.protections.overlaps(&range) {
+            self.note_touched(memory, &range);
             self.protect(memory, range.clone(), 0);
             self.protections.remove(range.clone());
             memory.discard(range)?;
@@ -75,6 +85,12 @@ impl AddressSpace {
 }
 
 impl Process {
+    /// The bytes of writable memory that the program has used so far.
+    pub fn working_set(&mut self) -> u64 {
+        self.space.note_touched(&mut self.engine.core.cpu.memory, &(0..Memory::SIZE));
+        self.space.touched.bytes()
+    }
+
     /// Changes a range, and forgets whatever code that has changed.
     fn remap(
         &mut self,

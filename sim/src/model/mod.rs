@@ -1,10 +1,13 @@
 //! CPU models: the data files that describe a chip, and what a run takes from them.
 
+mod calibrate;
 mod file;
 mod listing;
 mod names;
 mod parameter;
+mod spreads;
 
+pub use calibrate::probe_source;
 pub use file::{Costs, Description};
 pub use names::{Key, Kind, Setting};
 pub use parameter::{Cost, Entry, Figure, Per};
@@ -16,9 +19,10 @@ use anyhow::{Context, Result, ensure};
 use isa::a64::{self, A64};
 use isa::riscv::{self, Riscv};
 use isa::{Isa, Lengths};
+use reports::{Estimate, WorkingSet};
 
 use crate::program::Machine;
-use crate::timing::Timing;
+use crate::timing::{Stalls, Timing};
 
 macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../cpus/", $name, ".toml")))),*] };
@@ -59,6 +63,9 @@ pub struct CpuOptions {
     /// Fill RVV's agnostic tail and masked-off elements with ones, to expose code that relies on them
     #[arg(long)]
     pub agnostic_ones: bool,
+    /// Also model data caches and branch prediction, which makes the run several times slower
+    #[arg(long)]
+    pub caches: bool,
 }
 
 fn parse_length(text: &str, longest: u32) -> Result<u32> {
@@ -84,7 +91,9 @@ pub struct Model {
     pub isa: Isa,
     pub clock_hz: u64,
     pub timing: Timing,
-    pub description: Description,
+    /// Present with `--caches`.
+    pub stalls: Option<Stalls>,
+    description: Description,
 }
 
 impl Model {
@@ -121,13 +130,21 @@ impl Model {
                 agnostic_ones: options.agnostic_ones,
             }),
         };
-        Ok(Model {
-            name: description.name.clone(),
-            isa,
-            clock_hz,
-            timing: Timing::new(&description, isa)?,
-            description,
-        })
+        let timing = Timing::new(&description, isa)?;
+        let stalls = options.caches.then(|| Stalls::new(&description, isa)).transpose()?;
+        Ok(Model { name: description.name.clone(), isa, clock_hz, timing, stalls, description })
+    }
+
+    /// How far the cycles of a finished run can be trusted.
+    pub fn estimate(&self, working_set: u64) -> Estimate {
+        let cache_bytes = 1024 * self.description.setting(Setting::L2Kib) as u64;
+        let outgrows = self.stalls.is_none() && (1..working_set).contains(&cache_bytes);
+        Estimate {
+            spreads: self.description.spreads(),
+            working_set: outgrows.then_some(WorkingSet { bytes: working_set, cache_bytes }),
+            caches: self.stalls.as_ref().map(Stalls::counts),
+            ..Estimate::default()
+        }
     }
 
     /// The fewest ticks that any instruction takes. It is never zero, so the clock bounds the number of instructions.

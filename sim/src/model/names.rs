@@ -17,8 +17,10 @@ pub enum Setting {
     Window,
     /// The least time for a round of a loop.
     TakenBranch,
-    /// How much later than others an in-order core's ALUs and branches read the result of an ALU or a load.
+    /// How much later than others an in-order core's ALUs, branches and stores can take an integer result.
     LateAlu,
+    /// 1 if an in-order core holds an instruction back so that it does not finish before an earlier one.
+    FinishesInOrder,
     /// 1 if vector instructions skip the elements beyond `vl`.
     FollowsVl,
     UnitRoundTrip,
@@ -36,6 +38,12 @@ pub enum Setting {
     L2BytesPerCycle,
     MemoryBytesPerCycle,
     Mispredict,
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// What a cost is for. A subclass that has none of its own has that of its class.
@@ -73,8 +81,7 @@ impl TryFrom<String> for Key {
 
     fn try_from(text: String) -> Result<Key, String> {
         let sized = |size: Size| Some((text.strip_suffix(&format!("-{}", size.bits()))?, Some(size)));
-        let has_width = text.ends_with(|last: char| last.is_ascii_digit());
-        let width = [Size::B, Size::H, Size::S, Size::D].into_iter().filter(|_| has_width).find_map(sized);
+        let width = [Size::B, Size::H, Size::S, Size::D].into_iter().find_map(sized);
         let (name, element) = width.unwrap_or((&text, None));
         match KIND_NAMES.iter().find(|(_, known)| *known == name) {
             Some((kind, _)) => Ok(Key { kind, element }),

@@ -12,6 +12,7 @@ const TIMED_ROUNDS: u64 = 4;
 pub struct Core {
     pub pipeline: Pipeline,
     pub late_alu: u64,
+    pub finishes_in_order: bool,
 }
 
 struct State {
@@ -23,12 +24,20 @@ struct State {
     ready_late: [u64; Values::COUNT],
     /// When each unit will have done what it has been given.
     free: Vec<u64>,
+    last_finish: u64,
 }
 
 impl Core {
     pub fn time(&self, steps: &[Step], is_loop: bool) -> u64 {
         let free = vec![0; self.pipeline.units];
-        let mut state = State { cycle: 0, issued: 0, ready: [0; Values::COUNT], ready_late: [0; Values::COUNT], free };
+        let mut state = State {
+            cycle: 0,
+            issued: 0,
+            ready: [0; Values::COUNT],
+            ready_late: [0; Values::COUNT],
+            free,
+            last_finish: 0,
+        };
         let mut run = |rounds: u64| {
             (0..rounds).flat_map(|_| steps).for_each(|step| self.issue(&mut state, step));
             let issued = state.cycle + state.issued * CYCLE / self.pipeline.width;
@@ -42,16 +51,18 @@ impl Core {
     }
 
     fn issue(&self, state: &mut State, step: &Step) {
-        let reads_late = matches!(step.class, Class::Integer | Class::Branch);
-        let operands = step.operands_ready(if reads_late { &state.ready_late } else { &state.ready });
+        let ready = |value| if step.late_reads.contains(value) { state.ready_late[value] } else { state.ready[value] };
+        let in_turn = if self.finishes_in_order { state.last_finish.saturating_sub(step.latency) } else { 0 };
+        let operands = step.reads.iter().map(ready).fold(in_turn, u64::max);
         // A unit of several pipes takes more work in the cycle in which it runs dry.
         let units = step.claims.iter().flatten().map(|&(unit, _)| state.free[unit] / CYCLE * CYCLE);
         let next_slot = if state.issued < self.pipeline.width { state.cycle } else { state.cycle + CYCLE };
         let start = units.fold(next_slot.max(operands.next_multiple_of(CYCLE)), u64::max);
         state.issued = step.slots() + if start == state.cycle { state.issued } else { 0 };
-        state.cycle = start;
+        (state.cycle, state.last_finish) = (start, state.last_finish.max(start + step.latency));
         step.claims.iter().flatten().for_each(|&(unit, busy)| state.free[unit] = state.free[unit].max(start) + busy);
-        let head_start = if matches!(step.class, Class::Integer | Class::Load) { self.late_alu } else { 0 };
+        let head_start =
+            if matches!(step.class, Class::Integer | Class::Multiply | Class::Load) { self.late_alu } else { 0 };
         step.deliver(&mut state.ready, start, step.latency);
         step.deliver(&mut state.ready_late, start, step.latency.saturating_sub(head_start));
     }

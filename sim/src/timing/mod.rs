@@ -1,9 +1,16 @@
 //! Turns a CPU model into prices: of one instruction alone, and of instructions that overlap.
 
+mod branches;
+mod caches;
 mod in_order;
 mod out_of_order;
 mod rules;
+mod stalls;
 mod step;
+mod working_set;
+
+pub use stalls::Stalls;
+pub use working_set::Touched;
 
 use anyhow::{Result, ensure};
 use isa::{Instruction, Isa};
@@ -48,12 +55,17 @@ impl Timing {
     pub fn new(description: &Description, isa: Isa) -> Result<Timing> {
         let rules = Rules::new(description, isa)?;
         let time = |setting| u64::from(ticks(description.setting(setting)));
+        let is_set = |setting| description.setting(setting) != 0.0;
         let [width, window] = [Setting::IssueWidth, Setting::Window].map(|count| description.setting(count) as u64);
         ensure!(width <= CYCLE, "issue-width must be at most {CYCLE}");
         let pipeline = Pipeline { width, units: rules.units(), taken_branch: time(Setting::TakenBranch) };
         let core = match (width, window) {
             (0, _) => Core::Serial,
-            (_, 0) => Core::InOrder(in_order::Core { pipeline, late_alu: time(Setting::LateAlu) }),
+            (_, 0) => Core::InOrder(in_order::Core {
+                pipeline,
+                late_alu: time(Setting::LateAlu),
+                finishes_in_order: is_set(Setting::FinishesInOrder),
+            }),
             _ => Core::OutOfOrder(out_of_order::Core { pipeline, window }),
         };
         let waits = Waits {
@@ -65,7 +77,7 @@ impl Timing {
             line_transfer: time(Setting::LineTransfer),
         };
         let slot = CYCLE.checked_div(width).map_or_else(|| rules.cheapest().max(1), |slot| slot as u32);
-        Ok(Timing { core, rules, slot, follows_vl: description.setting(Setting::FollowsVl) != 0.0, waits })
+        Ok(Timing { core, rules, slot, follows_vl: is_set(Setting::FollowsVl), waits })
     }
 
     pub fn least_ticks(&self) -> u32 {

@@ -15,7 +15,7 @@ pub struct Core {
 /// Runs a round with unlimited units, and gives the time at which its last result is ready.
 fn flow(steps: &[Step], ready: &mut [u64; Values::COUNT]) -> u64 {
     let finish = |step: &Step| {
-        let start = step.operands_ready(ready);
+        let start = step.reads.iter().map(|value| ready[value]).max().unwrap_or(0);
         step.deliver(ready, start, step.latency);
         start + step.latency
     };

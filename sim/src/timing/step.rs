@@ -1,6 +1,6 @@
 //! An instruction as a scheduler sees it: what it waits for, what it holds, and when its results are ready.
 
-use isa::{Accumulator, BinaryOp, Class, Instruction, Op, Reg, Subclass, VectorSet};
+use isa::{Accumulator, BinaryOp, Class, Instruction, Op, Reg, Register, Subclass, Transfer, VectorSet};
 use traces::Stretch;
 
 use super::CYCLE;
@@ -37,6 +37,10 @@ impl Values {
         Values::ZA_GROUPS + 8 * u32::from(index.0 % 4)
     }
 
+    pub fn contains(self, value: usize) -> bool {
+        self.0 >> value & 1 == 1
+    }
+
     pub fn iter(self) -> impl Iterator<Item = usize> {
         let mut left = self.0;
         std::iter::from_fn(move || (left != 0).then(|| left.trailing_zeros() as usize).inspect(|_| left &= left - 1))
@@ -46,6 +50,8 @@ impl Values {
 pub struct Step {
     pub class: Class,
     pub reads: Values,
+    /// Those of `reads` that are not needed until the last stage of the pipeline.
+    pub late_reads: Values,
     pub writes: Values,
     /// The base register that a load or store steps on. That takes an issue slot and a cycle of its own.
     pub stepped_base: Option<usize>,
@@ -106,17 +112,26 @@ impl Step {
         let group =
             charge.claim.and_then(|claim| claim.within).map(|(unit, share)| (unit, (busy as f64 * share) as u64));
         let claims = [charge.claim.map(|claim| (claim.unit, busy)), group];
-        let (reads, writes) = (Values(reads), Values(writes));
-        Step { class: instruction.class, reads, writes, stepped_base, busy, claims, latency: latency.into() }
+        let late_reads = match (instruction.class, instruction.transfers.first()) {
+            (Class::Integer | Class::Branch | Class::VectorConfig, _) => reads,
+            (Class::Store, Some(&Transfer { register: Register::Scalar(data), .. })) => Values::scalar(data),
+            _ => 0,
+        };
+        let [reads, late_reads, writes] = [reads, late_reads, writes].map(Values);
+        Step {
+            class: instruction.class,
+            reads,
+            late_reads,
+            writes,
+            stepped_base,
+            busy,
+            claims,
+            latency: latency.into(),
+        }
     }
 
     pub fn slots(&self) -> u64 {
         1 + u64::from(self.stepped_base.is_some())
-    }
-
-    /// The time by which all its operands are there.
-    pub fn operands_ready(&self, ready: &[u64; Values::COUNT]) -> u64 {
-        self.reads.iter().map(|value| ready[value]).max().unwrap_or(0)
     }
 
     /// Notes when its results will be there, given that it starts at `start`, and that each takes `latency`.

@@ -80,3 +80,31 @@ fn what_cpus_shows_is_the_same_model_with_every_source() {
         assert_eq!(run_on(shown, guest, arch).report(), Run::guest(guest, arch, &["--cpu", name]).report(), "{name}");
     }
 }
+
+#[test]
+fn calibrate_turns_the_times_of_its_probes_into_cycles() {
+    let folder = tempfile::tempdir().unwrap();
+    let calibrate =
+        |arguments: &[&str]| Command::new(SIM).current_dir(&folder).arg("calibrate").args(arguments).output().unwrap();
+    let probes = String::from_utf8(calibrate(&[]).stdout).unwrap();
+    let for_arm =
+        probes.lines().skip_while(|line| !line.starts_with("#define ALL")).take_while(|line| *line != "#else");
+    // At 2 GHz, a pair of switches takes 82 cycles and everything else takes 2.
+    let time = |name: &str| match name {
+        "clock" => 0.5,
+        "pair" => 41.0,
+        _ => 1.0,
+    };
+    let names = for_arm.filter_map(|line| line.split('"').nth(1));
+    let timings: Vec<String> = names.map(|name| format!("{name} {}\r\n", time(name))).collect();
+    let fit = |timings: &[String]| {
+        std::fs::write(folder.path().join("timings"), format!("sim-probes aarch64 512\r\n{}", timings.concat()))
+            .unwrap();
+        calibrate(&["timings"])
+    };
+    let model = String::from_utf8(fit(&timings).stdout).unwrap();
+    assert!(model.contains("clock_ghz = { value = 2.0,"), "{model}");
+    assert_eq!(flushes(&run_on(model, "sme_events", Arch::A64)), 14 * 40);
+    let cut_short = fit(&timings[..5]);
+    assert!(cut_short.status.code() == Some(125) && String::from_utf8_lossy(&cut_short.stderr).contains("is missing"));
+}

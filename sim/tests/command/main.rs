@@ -1,15 +1,19 @@
 //! Tests of the `sim` command, on the prebuilt programs. They need no cross compiler and no QEMU.
 
+mod advice;
 mod bad_input;
 mod bare_metal;
+mod conventions;
 mod cpus;
 mod events;
 mod instructions;
 mod mishaps;
 mod random_code;
+mod reporting;
 mod rules;
 mod scan;
 mod sweep;
+mod timing;
 
 use std::path::Path;
 use std::process::Command;

@@ -27,6 +27,8 @@ pub trait CodeSource {
     fn follows_vl(&self) -> bool {
         false
     }
+    /// Lets the CPU model add operations of its own to a block that has been analysed.
+    fn instrument(&self, _instructions: &mut Arc<[Instruction]>) {}
     /// A jump here is a tail call.
     fn starts_function(&self, address: u64) -> bool;
     /// Other objects can call it by name, so it is no linker's stub whatever it looks like.

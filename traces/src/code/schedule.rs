@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use isa::{Class, Instruction, Isa, Kernel, Mode, Op, Reg, Signal};
 
-use super::{Block, BlockId, CodeSource, Function};
+use super::{Block, BlockId, CodeSource, Function, Kind};
 
 /// The search for a way round a loop gives up after this many blocks.
 const LONGEST_SEARCH: usize = 48;
@@ -80,6 +80,7 @@ impl Function {
         for id in self.block_ids().skip(first_new).filter(|id| !is_priced[id.index()]) {
             self.price(source, &[id], false);
         }
+        self.blocks[first_new..].iter_mut().for_each(|block| source.instrument(&mut block.instructions));
     }
 
     /// The shortest first, so that an inner loop comes before the loops around it.
@@ -124,6 +125,10 @@ impl Function {
                 block.add_surcharge(source.isa(), ticks.iter().map(|sum| sum.saturating_sub(ticks[0])).collect());
             }
             block.set_costs(std::mem::take(&mut by_fill[0][position]));
+            if self.kind == Kind::Support {
+                // All of it is overhead, though none has a role.
+                block.unit_ticks = block.unit_ticks.min(1);
+            }
         }
     }
 

@@ -58,7 +58,7 @@ impl Stack {
 
     /// Readies it for a new thread, and says whether another has run on it.
     pub(super) fn restart(&mut self) -> bool {
-        (self.depth, self.watch, self.rules) = (0, ThreadWatch::default(), None);
+        (self.depth, self.rows, self.watch, self.rules) = Default::default();
         std::mem::take(&mut self.clock) != 0
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use isa::{Abi, BinaryOp, Class, Instruction, Op, Register, Signal};
 
 use super::{ContextId, Record, Recorder};
+use crate::analysis::{Payer, Role};
 use crate::code::{Function, FunctionId};
 use crate::ledger::Category;
 
@@ -35,7 +36,8 @@ pub struct Unit {
     /// The lines that the unit has stored and the core has not read since, each as its [`Unit::tag`].
     pub lines: [u64; Unit::LINES],
     pub(super) waits: Waits,
-    payers: [ContextId; 2],
+    /// Who pays for reading each kind, and the depth of the frame whose switch decided that.
+    payers: [(ContextId, usize); 2],
     /// Loads are watched only once the program has shown code in which the unit stores.
     is_watching: bool,
 }
@@ -50,7 +52,7 @@ impl Unit {
     const SLOT_REACH: u32 = 64;
 
     pub(super) fn new(waits: Waits) -> Unit {
-        let payers = [ContextId(0); 2];
+        let payers = [(ContextId(0), 0); 2];
         Unit { backlog: 0, unread: [0; 2], lines: [0; Unit::LINES], waits, payers, is_watching: false }
     }
 
@@ -76,11 +78,11 @@ impl Unit {
 
     /// Output is paid for by the call whose switch first followed it, and a slot by the last one that it outlived.
     #[inline]
-    pub(super) fn note_switch(&mut self, payer: ContextId) {
+    pub(super) fn note_switch(&mut self, payer: ContextId, depth: usize) {
         let [data, slots] = self.unread;
         for (kind, takes_over) in [data == Unit::STORED, slots != 0].into_iter().enumerate() {
             if takes_over {
-                (self.unread[kind], self.payers[kind]) = (Unit::SWITCHED, payer);
+                (self.unread[kind], self.payers[kind]) = (Unit::SWITCHED, (payer, depth));
             }
         }
     }
@@ -91,18 +93,20 @@ fn is_unit_store(instruction: &Instruction) -> bool {
 }
 
 /// Makes an instruction signal the line that it touches, if it is a store of the unit or a load of the core.
-fn probe(instruction: &mut Instruction, abi: &Abi, is_overhead: bool, watches_frame: bool) {
+fn probe(instruction: &mut Instruction, abi: &Abi, role: Option<&Role>, watches_frame: bool) {
     // The only stores that already have a signal save ZA and ZT0, which the core never reads.
     let Some(footprint) = instruction.footprint().filter(|_| instruction.signal().is_none()) else { return };
     let in_frame = instruction.registers_read().any(|reg| reg == abi.stack_pointer);
     let (reach, signal) = match (instruction.work.is_offloaded, footprint.is_store) {
         (true, true) => {
             let moves_register = |transfer: &isa::Transfer| !matches!(transfer.register, Register::Elements(..));
-            let is_slot = is_overhead || in_frame && instruction.transfers.iter().any(moves_register);
+            let is_slot = role.is_some() || in_frame && instruction.transfers.iter().any(moves_register);
             let reach = if is_slot { Unit::SLOT_REACH } else { 0 };
             let lines = (footprint.bytes + 2 * reach).div_ceil(Unit::LINE_BYTES) as u8 + u8::from(is_slot);
             (reach, Signal::UnitStore { lines, is_slot })
         }
+        // Nothing waits for the registers that an epilogue restores.
+        _ if role.is_some_and(|role| role.payer == Payer::Entry) => return,
         (false, false) if watches_frame || !in_frame => (0, Signal::CoreLoad),
         _ => return,
     };
@@ -123,7 +127,7 @@ impl Function {
         let watches_frame = self.instructions_from(first_new).any(streams);
         for block in &mut self.blocks[first_new..] {
             for (instruction, role) in Arc::make_mut(&mut block.instructions).iter_mut().zip(&block.roles) {
-                probe(instruction, abi, role.is_some(), watches_frame);
+                probe(instruction, abi, role.as_ref(), watches_frame);
             }
         }
         self.version += 1;
@@ -164,13 +168,20 @@ impl Recorder {
                 [kind];
         let unread = std::mem::take(&mut unit.unread[kind]);
         if unread == Unit::STORED {
-            unit.payers[kind] = own;
+            unit.payers[kind] = (own, depth);
         }
-        let (payer, ticks) = (unit.payers[kind], if unread == 0 { unit.waits.line_transfer } else { first_wait });
+        let ticks = if unread == 0 { unit.waits.line_transfer } else { first_wait };
+        let (mut payer, mut paying_depth) = unit.payers[kind];
+        let is_live = paying_depth <= depth && self.context_at(paying_depth) == payer;
+        // A frame that has switched and is now in a call has switched for that call.
+        if is_live && paying_depth < depth {
+            paying_depth += 1;
+            payer = self.context_at(paying_depth);
+        }
         self.stall(ticks);
         self.charge(payer, |ledger| ledger.ticks[category] += ticks);
-        if payer == own {
-            self.stack[depth].overhead += ticks;
+        if is_live {
+            self.stack[paying_depth].overhead += ticks;
         } else if self.last_call(own) == Some(payer) {
             self.arena[(self.stack[depth].record, Record::FOR_LAST_CALL)] += ticks;
         }

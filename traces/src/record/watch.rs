@@ -146,7 +146,7 @@ impl Recorder {
             let switch = &mut self.frame_watch(depth).switch;
             let pair = switch.and_then(|(first, call)| Some((first, call?))).filter(|_| !has_worked);
             *switch = pair.is_none().then_some((this, None));
-            self.unit.note_switch(pair.map_or(own, |(_, call)| call));
+            self.unit.note_switch(pair.map_or(own, |(_, call)| call), depth);
             pair
         });
         let Some((first, call)) = pair.flatten() else {

@@ -82,8 +82,8 @@ pub fn m4() -> Vec<Series> {
         Series::new("LD1W; the same sizes [MTGEMM]", Fitted, bandwidth, loads),
         Series::new("Z load; unrolled 1, 2, 4-16 times [m4-sme]", Fitted, bandwidth, unrolled),
         Series::new("Z store [m4-sme]", Fitted, bandwidth, [accesses("st1w", 1, 8, 207.0)]),
-        Series::new("Load, add and store [MLC]", Predicted, bandwidth, [scale_add]),
-        Series::new("LD1W x4 into two FMOPAs [MTGEMM]", Predicted, bandwidth, [fed]),
+        Series::new("Load, add and store [MLC]", Fitted, bandwidth, [scale_add]),
+        Series::new("LD1W x4 into two FMOPAs [MTGEMM]", Fitted, bandwidth, [fed]),
     ]);
     all
 }
@@ -98,8 +98,11 @@ pub fn m5() -> Vec<Series> {
             Point::new(time, Kernel::of(call("fixed_multiply") + &if then_sum { call("sum") } else { String::new() }))
         })
     };
-    let blocks = [(4, 42.9), (512, 205.6), (1024, 343.7), (4096, 1235.2)]
-        .map(|(count, time)| Point::new(time, Kernel::of(format!("mov x0, x20; mov x1, #{count}; bl outer_products"))));
+    let blocks =
+        [(4, 44.8), (16, 48.2), (64, 63.1), (128, 79.1), (256, 141.4), (512, 191.0), (1024, 362.0), (4096, 1333.3)]
+            .map(|(count, time)| {
+                Point::new(time, Kernel::of(format!("mov x0, x20; mov x1, #{count}; bl outer_products")))
+            });
     let (alone, summed) =
         ([8.9, 32.7, 34.6, 51.6, 129.6, 440.6, 1655.7], [9.0, 75.5, 87.4, 114.5, 232.4, 895.8, 2516.4]);
     vec![
@@ -109,7 +112,7 @@ pub fn m5() -> Vec<Series> {
         single("Locally streaming call [rerail]", Fitted, max, 11.95, call("locally_streaming")),
         single("New ZA, zeroed [rerail]", Fitted, max, 7.55, call("zeroes_za")),
         single("Locally streaming with new ZA [rerail]", Predicted, max, 19.5, call("streams_and_zeroes_za")),
-        Series::new("A call of 4, 512, 1024, 4096 FMOPAs [rerail]", Predicted, max, blocks),
+        Series::new("A call of 4, 16, 64, 128, 256, 512, 1024, 4096 BMOPAs [rerail]", Predicted, max, blocks),
         Series::new("fixMulBatch; n = 0, 1, 16, 64, 256, 1024, 4096 [fixed]", Fitted, pro, batch(false, alone)),
         Series::new("The same, and the caller reads the output [fixed]", Fitted, pro, batch(true, summed)),
     ]

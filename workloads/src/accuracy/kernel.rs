@@ -10,7 +10,7 @@ use reports::Report;
 use crate::tools::{Arch, folder, output_of, tool};
 
 /// A loop is run for this many rounds and for twice as many, and the difference leaves its steady state.
-const ROUNDS: u64 = 64;
+const ROUNDS: u64 = 256;
 
 /// A loop may call the functions of workloads/kernels. It finds two buffers in x20 and x21, or s2 and s3.
 #[derive(Clone, Default)]

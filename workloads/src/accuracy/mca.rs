@@ -12,6 +12,7 @@ use crate::tools::Arch;
 const CPUS: [&str; 2] = ["sifive-x280", "sifive-p670"];
 const TOLERANCE: f64 = 0.15;
 const ROUNDS: u32 = 300;
+const FASTER: &str = "measured at 2.1 cycles a register, where LLVM adds one an instruction";
 
 #[rustfmt::skip]
 const SCALAR: [(&str, &str); 12] = [
@@ -40,8 +41,8 @@ const VECTOR: [(&str, &str, Option<&str>); 10] = [
     ("Strided sum", "vlse32.v v8, (s2), t1; addi s2, s2, 4; vadd.vv v16, v16, v8", None),
     ("Gather", "vle32.v v8, (s2); vrgather.vv v16, v24, v8; vse32.v v16, (s3)", None),
     ("Ordered sum", "vle32.v v8, (s2); add s2, s2, t0; vfredosum.vs v1, v8, v1", None),
-    ("Three accumulators", "vfmacc.vv v0, v24, v24; vfmacc.vv v8, v24, v24; vfmacc.vv v16, v24, v24", None),
-    ("Independent vadd", "vadd.vv v0, v24, v24; vadd.vv v8, v24, v24; vadd.vv v16, v24, v24", Some("vadd.vv takes 2.1 cycles at LMUL 1, and LLVM holds its pipe for 3")),
+    ("Three accumulators", "vfmacc.vv v0, v24, v24; vfmacc.vv v8, v24, v24; vfmacc.vv v16, v24, v24", Some(FASTER)),
+    ("Independent vadd", "vadd.vv v0, v24, v24; vadd.vv v8, v24, v24; vadd.vv v16, v24, v24", Some(FASTER)),
 ];
 
 struct Case {

@@ -1,6 +1,7 @@
 //! Holds the CPU models against published measurements and llvm-mca, and writes the tables of docs/accuracy.md.
 
 mod apple;
+mod calibration;
 mod kernel;
 mod mca;
 mod riscv;
@@ -154,6 +155,7 @@ pub fn run(sim: &Path, check: bool) -> Result<()> {
     fill(&mut page, "summary", &summary)?;
     fill(&mut page, "measurements", &tables)?;
     fill(&mut page, "llvm-mca", &mca::compare(sim, &mut failures)?)?;
+    fill(&mut page, "calibration", &calibration::table(sim, &mut failures)?)?;
     if check {
         ensure!(page == old, "docs/accuracy.md is out of date: run `workloads accuracy`");
     } else {

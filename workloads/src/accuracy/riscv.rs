@@ -80,7 +80,7 @@ pub fn series(chip: usize) -> Vec<Series> {
         let function = format!("utf8_count_m{lmul}");
         Point::new(cycles, call(&function, 4096)).less(call(&function, 1024)).per_round(48.0)
     };
-    let role = if CHIPS[chip] == "spacemit-x100" { Role::Fitted } else { Role::Predicted };
+    let role = if CHIPS[chip] == "sifive-x280" { Role::Predicted } else { Role::Fitted };
     let points = LMULS.into_iter().zip(UTF8_COUNT[chip]).map(count);
     all.push(Series::new("utf8_count, each 64 bytes; LMUL 1, 2, 4, 8", role, Unit::Cycles, points));
     all
