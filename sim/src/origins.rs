@@ -13,7 +13,8 @@ use crate::program::{Elf, Program};
 /// The parts of the C and C++ runtimes, by the starts of their file names.
 const RUNTIMES: [&str; 7] = ["libc.", "libm.", "libmvec.", "libgcc", "libstdc++", "libc++", "ld-"];
 /// The folders that their debug information points to.
-const RUNTIME_SOURCES: [&str; 5] = ["/usr/include/", "/include/c++/", "/libgcc/", "/compiler-rt/", "/sysdeps/"];
+const RUNTIME_SOURCES: [&str; 6] =
+    ["/rustc/", "/usr/include/", "/include/c++/", "/libgcc/", "/compiler-rt/", "/sysdeps/"];
 /// The routines of the C library that it defines under no reserved name besides.
 const STANDARD: &str = "abs atof atoi atol bsearch exit labs memchr memcmp memcpy memmove memset putchar qsort rand \
     srand strcat strchr strcmp strcpy strlen strncmp strncpy strrchr strstr strtod strtof strtol strtoul";

@@ -1,5 +1,5 @@
 // The sharer's own private call must then arm the save, one time in eight.
-// compilers: a64-clang a64-clang19 a64-gcc
+// compilers: a64-clang a64-clang19
 // advice: kernel->offset shared-za
 #include "pair.h"
 

@@ -145,6 +145,23 @@ impl<'a> Survey<'a> {
         self.sites_into(callee).iter().map(|site| site.caller).collect()
     }
 
+    /// The part of a function's calls that each caller made.
+    pub(crate) fn shares(&self, callee: u64) -> BTreeMap<u64, f64> {
+        let (sites, mut shares) = (self.sites_into(callee), BTreeMap::new());
+        let all: u64 = sites.iter().map(|site| site.calls).sum();
+        sites.iter().for_each(|site| *shares.entry(site.caller).or_default() += site.calls as f64 / all as f64);
+        shares
+    }
+
+    /// The callers of any of `functions`, but for those whose calls are too few to matter, and for `functions` themselves.
+    pub(crate) fn frequent_callers(&self, functions: &BTreeSet<u64>) -> BTreeSet<u64> {
+        let shares = functions.iter().flat_map(|&callee| self.shares(callee));
+        shares
+            .filter(|&(caller, share)| share >= 0.001 && !functions.contains(&caller))
+            .map(|(caller, _)| caller)
+            .collect()
+    }
+
     pub(crate) fn main_caller(&self, callee: u64) -> Option<u64> {
         self.sites_into(callee).iter().max_by_key(|site| site.calls).map(|site| site.caller)
     }

@@ -124,11 +124,6 @@ impl Block {
     }
 }
 
-/// The call that the mode switch at the end of a block brackets, as far as the code alone can tell.
-pub(crate) fn call_beside(function: &Function, block: BlockId) -> Option<Payer> {
-    Paths::new(function).call_beside(Point { block, index: function.block(block).instructions.len() - 1 })
-}
-
 /// Vector or matrix work, other than a plain move of a whole register, as of an argument.
 pub(crate) fn is_work(instruction: &Instruction) -> bool {
     let is_move =

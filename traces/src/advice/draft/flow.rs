@@ -89,7 +89,7 @@ impl<'a> Draft<'a> {
             };
             let entries = pieces.iter().flat_map(feeds).map(|from| self.count_into(from, &pieces, &predecessors));
             let entries = entries.sum::<f64>() + if head == 0 { self.invocations } else { 0.0 };
-            loops.push(Scope { head, pieces, entries, is_loop: true });
+            loops.push(Scope { head, pieces, entries: entries.max(f64::EPSILON), is_loop: true });
         }
     }
 

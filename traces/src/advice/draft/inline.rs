@@ -7,7 +7,7 @@ use isa::{Class, Flow, Op, Reg, Register, Transfer, VectorSet};
 
 use super::flow::{Scope, is_copy, register_bits, vector_bits};
 use super::slots::Pool;
-use super::{Account, Draft, Line};
+use super::{Account, BUSIEST, Draft, Line};
 use crate::advice::Burden;
 use crate::ledger::Category;
 
@@ -95,8 +95,12 @@ impl<'a> Draft<'a> {
         callee.effects.into_iter().for_each(|(key, ticks)| *self.effects.entry(key).or_default() += ticks);
     }
 
-    /// Tidies up around a call that has been inlined or moved out, with `free` vector registers to spare.
-    pub fn tidy_around(&mut self, call: usize, free: &mut Pool) {
+    /// Tidies up around calls that have been inlined or moved out, with `free` vector registers to spare.
+    pub fn tidy(&mut self, calls: Vec<usize>, mut free: Pool) {
+        self.busiest_first(calls).into_iter().take(BUSIEST).for_each(|call| self.tidy_around(call, &mut free));
+    }
+
+    fn tidy_around(&mut self, call: usize, free: &mut Pool) {
         let account = Account::Call(call, Burden::Work);
         let scope = self.loops_around(call).pop().unwrap_or_else(|| self.whole());
         let path = self.hot_path(&scope);

@@ -21,12 +21,15 @@ use isa::{Accumulator, Class, Instruction, Mode, VectorSet};
 use super::survey::Survey;
 use super::{Burden, Note};
 use crate::analysis::{Payer, Role};
-use crate::code::{Exit, Function, FunctionId};
+use crate::code::{Block, Exit, Function, FunctionId};
 use crate::ledger::Category;
 use crate::profile::CallSite;
 use modes::Bracket;
 use slots::{Pool, Slot};
 use za::Span;
+
+/// Some steps walk the whole function for each piece that they consider. They take only this many, the busiest.
+pub(crate) const BUSIEST: usize = 32;
 
 /// Ticks saved, by caller, callee and kind of cost.
 pub type Effects = BTreeMap<(u64, u64, Burden), f64>;
@@ -132,6 +135,22 @@ impl Line<'_> {
 }
 
 impl<'a> Call<'a> {
+    fn at_end_of(block: &Block, caller: &Function, survey: &'a Survey<'a>) -> Option<Call<'a>> {
+        let sites = survey.sites_at(caller.entry.address, block.exit_address);
+        let callee = sites.first().filter(|_| block.can_call())?.callee;
+        Some(Call {
+            sites,
+            is_support: survey.is_support(callee),
+            is_direct: matches!(block.exit, Exit::Call { target: Some(_), .. })
+                || block.roles.iter().flatten().any(|role| role.category == Category::Plt),
+            // A function that has run in both modes is streaming-compatible.
+            mode: (survey.at(callee).count() < 2).then_some(block.exit_mode()),
+            is_private_za: true,
+            keeps_vectors: false,
+            is_gone: false,
+        })
+    }
+
     pub fn main_site(&self) -> &'a CallSite {
         self.sites.iter().max_by_key(|site| site.calls).unwrap_or(&self.sites[0])
     }
@@ -152,6 +171,31 @@ impl<'a> Call<'a> {
 }
 
 impl<'a> Piece<'a> {
+    fn new(block: &'a Block, call: Option<Call<'a>>, count: f64, next: Vec<usize>) -> Piece<'a> {
+        let line = |position: usize| Line {
+            instruction: Cow::Borrowed(&block.instructions[position]),
+            ticks: block.costs[position].into(),
+            role: block.roles[position].as_ref(),
+            slots: 0,
+            is_scheduled: false,
+            is_struck: false,
+        };
+        let mut lines: Vec<Line> = (0..block.instructions.len()).map(line).collect();
+        block.scheduled().for_each(|position| lines[position].is_scheduled = true);
+        Piece {
+            count,
+            lines,
+            next,
+            leaves: block.exit == Exit::Return || call.is_some() && block.successors().next().is_none(),
+            call,
+            mode: block.location.mode,
+            home: block.location.mode,
+            has_za: false,
+            is_relieved: false,
+            has_changed: false,
+        }
+    }
+
     pub fn kept(&self) -> impl DoubleEndedIterator<Item = &Line<'a>> + Clone {
         self.lines.iter().filter(|line| !line.is_struck)
     }
@@ -176,40 +220,8 @@ impl<'a> Draft<'a> {
         let ran: Vec<usize> = (0..counts.len()).filter(|&index| counts[index] > 0 || index == 0).collect();
         let pieces = ran.iter().map(|&index| {
             let block = &function.blocks[index];
-            let lines = block.instructions.iter().zip(block.costs.iter()).zip(&block.roles);
-            let scheduled: Vec<usize> = block.scheduled().collect();
-            let lines = lines.enumerate().map(|(position, ((instruction, &ticks), role))| Line {
-                instruction: Cow::Borrowed(instruction),
-                ticks: ticks.into(),
-                role: role.as_ref(),
-                slots: 0,
-                is_scheduled: scheduled.binary_search(&position).is_ok(),
-                is_struck: false,
-            });
-            let sites =
-                if block.can_call() { survey.sites_at(function.entry.address, block.exit_address) } else { &[] };
-            let call = sites.first().map(|first| Call {
-                sites,
-                is_support: survey.is_support(first.callee),
-                is_direct: matches!(block.exit, Exit::Call { target: Some(_), .. })
-                    || block.roles.iter().flatten().any(|role| role.category == Category::Plt),
-                mode: (survey.at(first.callee).count() < 2).then_some(block.exit_mode()),
-                is_private_za: true,
-                keeps_vectors: false,
-                is_gone: false,
-            });
-            Piece {
-                count: share * counts[index] as f64,
-                lines: lines.collect(),
-                next: block.successors().filter_map(|next| ran.binary_search(&next.index()).ok()).collect(),
-                leaves: block.exit == Exit::Return || call.is_some() && block.successors().next().is_none(),
-                call,
-                mode: block.location.mode,
-                home: block.location.mode,
-                has_za: false,
-                is_relieved: false,
-                has_changed: false,
-            }
+            let next = block.successors().filter_map(|next| ran.binary_search(&next.index()).ok());
+            Piece::new(block, Call::at_end_of(block, function, survey), share * counts[index] as f64, next.collect())
         });
         let mut draft = Draft {
             survey,
@@ -274,8 +286,17 @@ impl<'a> Draft<'a> {
         pieces.into_iter().map(|index| self.pieces[index].count).sum()
     }
 
+    /// The pieces by falling count.
+    pub fn busiest_first(&self, pieces: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let mut pieces = Vec::from_iter(pieces);
+        pieces.sort_by(|&a, &b| self.pieces[b].count.total_cmp(&self.pieces[a].count));
+        pieces
+    }
+
     pub fn change_call(&mut self, piece: usize, change: impl FnOnce(&mut Call)) {
-        self.pieces[piece].call.as_mut().map(change);
+        if let Some(call) = &mut self.pieces[piece].call {
+            change(call);
+        }
     }
 
     /// The call has been inlined or moved out.

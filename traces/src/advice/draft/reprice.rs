@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use isa::{Accumulator, Class, Instruction, Op, Reg, VectorSet};
 
 use super::flow::{is_copy, members};
-use super::{Account, Draft, Line};
+use super::{Account, BUSIEST, Draft, Line, Piece};
 use crate::advice::Burden;
 use crate::analysis::Payer;
 use crate::code::Stretch;
@@ -105,24 +105,17 @@ fn reconnect<'a>(lines: &[&'a Line], is_loop: bool) -> Vec<Cow<'a, Instruction>>
 
 impl Draft<'_> {
     /// Schedules afresh each loop and each straight run that has changed, and gives the ticks that this saves.
-    fn reschedule(&mut self, is_chosen: impl Fn(&Self, usize) -> bool) -> f64 {
+    fn reschedule(&mut self, is_chosen: impl Fn(&Piece) -> bool) -> f64 {
         let (mut left, mut saved) = (BTreeSet::from_iter(self.indices()), 0.0);
-        let mut chosen: Vec<usize> = self.indices().filter(|&index| is_chosen(self, index)).collect();
-        // The busiest first, so that an inner loop comes before the loops around it.
-        chosen.sort_by(|&a, &b| self.pieces[b].count.total_cmp(&self.pieces[a].count));
-        for (rank, index) in chosen.into_iter().enumerate() {
-            if !left.contains(&index) {
-                continue;
-            }
-            // Finding a loop takes a walk of the whole function, which only the busiest pieces are worth.
-            let scope = (rank < 64).then(|| self.loops_around(index).pop()).flatten();
-            let round = scope.map(|scope| self.hot_path(&scope)).filter(|path| path.contains(&index));
+        // In this order an inner loop comes before the loops around it.
+        let mut chosen = self.busiest_first(self.indices().filter(|&index| is_chosen(&self.pieces[index]))).into_iter();
+        for _ in 0..BUSIEST {
+            let Some(index) = chosen.find(|index| left.contains(index)) else { break };
+            let round =
+                self.loops_around(index).pop().map(|scope| self.hot_path(&scope)).filter(|path| path.contains(&index));
             let is_loop = round.is_some();
-            let path: Vec<usize> = round
-                .unwrap_or_else(|| self.straight_run(index))
-                .into_iter()
-                .filter(|index| left.remove(index))
-                .collect();
+            let mut path = round.unwrap_or_else(|| self.straight_run(index));
+            path.retain(|index| left.remove(index));
             saved += self.schedule(&path, is_loop);
         }
         saved
@@ -135,7 +128,8 @@ impl Draft<'_> {
             let is_open = piece.real_call().is_none() && !piece.switches();
             (is_open && to != from && (self.pieces[to].count - piece.count).abs() < 0.5).then_some(to)
         };
-        let before = |&to: &usize| self.indices().find(|&from| runs_on(from) == Some(to));
+        let predecessors = self.predecessors();
+        let before = |&to: &usize| predecessors[to].iter().copied().find(|&from| runs_on(from) == Some(to));
         let first = std::iter::successors(Some(index), before).take(self.pieces.len()).last().unwrap_or(index);
         std::iter::successors(Some(first), |&from| runs_on(from)).take(self.pieces.len()).collect()
     }
@@ -160,9 +154,7 @@ impl Draft<'_> {
     /// Where time follows `vl`, blocks hold only their price for the shortest vectors. Advice assumes the longest.
     pub fn price_at_full_length(&mut self) {
         if self.survey.prices.source.follows_vl() {
-            self.reschedule(|draft, index| {
-                draft.pieces[index].lines.iter().any(|line| line.instruction.work.follows_vl)
-            });
+            self.reschedule(|piece| piece.lines.iter().any(|line| line.instruction.work.follows_vl));
         }
     }
 
@@ -176,7 +168,7 @@ impl Draft<'_> {
                 .filter(|line| is_spill(line) && line.role.is_some_and(|role| role.payer != Payer::Entry))
                 .for_each(|line| line.is_scheduled = true);
         }
-        let saved = self.reschedule(|draft, index| draft.pieces[index].has_changed);
+        let saved = self.reschedule(|piece| piece.has_changed);
         self.credit(Account::Entry(Burden::Work), saved);
     }
 }

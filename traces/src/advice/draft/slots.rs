@@ -44,7 +44,7 @@ pub(crate) struct Pool(pub u32);
 impl Pool {
     /// Takes an aligned group, from the smallest gap that has one, and gives its registers.
     pub fn take(&mut self, size: u32) -> Option<u32> {
-        let group = |size: u32, first: u32| ((1u64 << size) - 1 << first) as u32;
+        let group = |size: u32, first: u32| (((1u64 << size) - 1) << first) as u32;
         let is_free = |size: u32, first: u32| self.0 & group(size, first) == group(size, first);
         let gap = |first: u32| [8, 4, 2].into_iter().find(|&size| is_free(size, first / size * size));
         let starts = (0..=32u32.checked_sub(size)?).step_by(size.next_power_of_two().min(8) as usize);

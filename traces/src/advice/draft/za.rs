@@ -25,7 +25,7 @@ fn arms(instruction: &Instruction) -> Option<bool> {
     Some(!matches!(instruction.ops[value.index()], Op::Const(0)))
 }
 
-pub(crate) fn turns_za_off(instruction: &Instruction) -> bool {
+fn turns_za_off(instruction: &Instruction) -> bool {
     let turns_off = |op: &Op| match op {
         Op::Set(isa::Reg::ZA_ENABLED, value) => matches!(instruction.ops[value.index()], Op::Const(0)),
         _ => false,

@@ -13,15 +13,15 @@ use crate::ledger::Event;
 impl<'a> Trial<'a> {
     /// Gives `functions` another interface, which all their callers must then honour.
     pub fn attribute(&mut self, strategy: Strategy, functions: &BTreeSet<u64>) -> Outcome {
-        let callers = functions.iter().flat_map(|&entry| self.survey.callers(entry));
-        let touched: Vec<u64> = functions
-            .iter()
-            .copied()
-            .chain(callers.filter(|c| !functions.contains(c)).collect::<BTreeSet<_>>())
-            .collect();
-        touched.iter().try_for_each(|&entry| self.editable(entry))?;
-        for (entry, id) in touched.into_iter().flat_map(|entry| self.survey.at(entry).map(move |id| (entry, id))) {
-            let is_changed = functions.contains(&entry);
+        let callers = || functions.iter().flat_map(|&entry| self.survey.callers(entry));
+        functions.iter().copied().chain(callers()).try_for_each(|entry| self.editable(entry))?;
+        // Every caller must have a ZA to share, however rarely it calls.
+        let callers = match strategy {
+            Strategy::SharedZa => &BTreeSet::from_iter(callers()) - functions,
+            _ => self.survey.frequent_callers(functions),
+        };
+        for id in functions.iter().chain(&callers).flat_map(|&entry| self.survey.at(entry)) {
+            let is_changed = functions.contains(&self.survey.function(id).entry.address);
             let drafts =
                 if is_changed { self.as_callee(strategy, id)? } else { vec![Draft::new(self.survey, id, 1.0)] };
             for mut draft in drafts {
@@ -73,11 +73,7 @@ impl<'a> Trial<'a> {
 
     pub(super) fn make_streaming(&mut self, draft: &mut Draft) {
         if draft.is_locally_streaming() {
-            let name = draft.name();
-            self.declare(
-                draft,
-                format!("replace `__arm_locally_streaming` with `__arm_streaming` after the parameters of {name}"),
-            );
+            self.replace_prefix(draft, "__arm_locally_streaming", "__arm_streaming");
         } else {
             self.add_keyword(draft, "__arm_streaming");
         }
@@ -118,9 +114,7 @@ impl<'a> Trial<'a> {
             for caller in self.survey.callers(draft.entry()).into_iter().flat_map(|caller| self.survey.drafts(caller)) {
                 caller.calls_to(draft.entry()).into_iter().try_for_each(|call| draft.check_sharing(&caller, call))?;
             }
-            let text =
-                format!("replace `__arm_new` with `__arm_inout({states})` after the parameters of {}", draft.name());
-            self.declare(draft, text);
+            self.replace_prefix(draft, "__arm_new", &format!("__arm_inout({states})"));
             draft.give_up_own_za();
         } else {
             self.add_keyword(draft, &format!("__arm_preserves({states})"));

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use isa::Mode;
 
 use super::{Outcome, Trial};
-use crate::advice::draft::Draft;
 use crate::advice::draft::flow::Scope;
+use crate::advice::draft::{BUSIEST, Draft};
 use crate::advice::{STREAMING, Strategy};
 
 /// How many functions above a call `hoist` looks for the loop.
@@ -17,7 +17,10 @@ impl<'a> Trial<'a> {
     /// there is no such loop, or it has work that needs the state which the call leaves.
     pub fn hoist(mut self, mut caller: u64, mut callee: u64) -> Option<Outcome<Trial<'a>>> {
         let mut is_streaming_now = false;
-        for mut draft in self.survey.drafts(callee).filter(Draft::is_locally_streaming) {
+        // Its other callers would switch for it just as often as it does now.
+        let share = *self.survey.shares(callee).get(&caller)?;
+        let drafts = self.survey.at(callee).map(|id| Draft::new(self.survey, id, share));
+        for mut draft in drafts.filter(Draft::is_locally_streaming) {
             self.editable(callee).ok()?;
             self.make_streaming(&mut draft);
             self.finish(draft).ok()?;
@@ -26,12 +29,11 @@ impl<'a> Trial<'a> {
         for _ in 0..HIGHEST_HOIST {
             self.editable(caller).ok()?;
             let mut draft = self.survey.drafts(caller).max_by(|a, b| a.invocations.total_cmp(&b.invocations))?;
-            let calls = draft.calls_to(callee);
+            let calls = draft.busiest_first(draft.calls_to(callee));
             for &call in calls.iter().filter(|_| is_streaming_now) {
                 self.as_caller(Strategy::Streaming, &mut draft, call);
             }
-            let hottest =
-                calls.iter().copied().max_by(|&a, &b| draft.pieces[a].count.total_cmp(&draft.pieces[b].count))?;
+            let hottest = *calls.first()?;
             let mode = draft.pieces[hottest].real_call()?.mode.unwrap_or(draft.pieces[hottest].home);
             let is_repeated = draft.count_of(calls.iter().copied()) >= 2.0 * draft.invocations;
             if is_repeated || mode != STREAMING || draft.pieces[hottest].home == STREAMING {
@@ -49,7 +51,8 @@ impl<'a> Trial<'a> {
 
     /// The best of the whole function and the loops around the calls.
     fn hoist_within(&self, draft: &Draft<'a>, calls: &[usize], mode: Mode) -> Option<Outcome<Trial<'a>>> {
-        let nests: Vec<(usize, Vec<Scope>)> = calls.iter().map(|&call| (call, draft.loops_around(call))).collect();
+        let nests: Vec<(usize, Vec<Scope>)> =
+            calls.iter().take(BUSIEST).map(|&call| (call, draft.loops_around(call))).collect();
         let at_depth = |depth: usize| -> Vec<(usize, Scope)> {
             nests.iter().filter_map(|(call, nest)| Some((*call, nest.get(depth).or(nest.last())?.clone()))).collect()
         };

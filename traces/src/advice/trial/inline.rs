@@ -7,6 +7,9 @@ use crate::advice::draft::Draft;
 use crate::advice::draft::flow::reach;
 use crate::advice::{Note, STREAMING, Strategy};
 
+/// The most instructions that one change may copy into callers.
+const MOST_INLINED_LINES: usize = 10_000;
+
 impl<'a> Trial<'a> {
     /// Inlines `functions` wherever the user's code calls them by name.
     pub fn inline(&mut self, functions: &BTreeSet<u64>) -> Outcome {
@@ -21,16 +24,13 @@ impl<'a> Trial<'a> {
                 });
             }
         }
-        let hosts: BTreeSet<u64> = functions.iter().flat_map(|&entry| self.survey.callers(entry)).collect();
-        for entry in hosts
-            .into_iter()
-            .filter(|&entry| !functions.contains(&entry) && self.editable(entry).is_ok())
-            .collect::<Vec<_>>()
-        {
+        let mut hosts = self.survey.frequent_callers(functions);
+        hosts.retain(|&entry| self.editable(entry).is_ok());
+        for entry in hosts {
             for mut host in self.survey.drafts(entry) {
                 let (calls, busy) = self.inline_into(&mut host, functions)?;
-                let mut free = host.settle_frame(busy);
-                calls.into_iter().for_each(|call| host.tidy_around(call, &mut free));
+                let free = host.settle_frame(busy);
+                host.tidy(calls, free);
                 self.absorb(host);
             }
         }
@@ -45,6 +45,10 @@ impl<'a> Trial<'a> {
         for &(index, callee) in &chosen {
             let Some(id) = self.survey.entered(callee, host.pieces[index].mode) else { continue };
             let mut guest = Draft::new(self.survey, id, host.pieces[index].count / self.survey.invocations(id) as f64);
+            self.inlined_lines += guest.kept().count();
+            if self.inlined_lines > MOST_INLINED_LINES {
+                return Err(guest.note(callee, format!("{} would make its callers too large", guest.name())));
+            }
             self.prepare_guest(host, index, &mut guest)?;
             guests.push((index, guest));
         }

@@ -39,8 +39,8 @@ impl<'a> Trial<'a> {
             }
             self.caveat(format!("{name} must be able to run before or after {}, not only within it", draft.name()));
             draft.settle_state()?;
-            let mut free = draft.settle_frame(1);
-            calls.into_iter().for_each(|call| draft.tidy_around(call, &mut free));
+            let free = draft.settle_frame(1);
+            draft.tidy(calls, free);
             self.absorb(draft);
         }
         Ok(())

@@ -16,6 +16,7 @@ pub(crate) struct Trial<'a> {
     pub edits: Vec<Note>,
     pub caveats: Vec<String>,
     pub is_risky: bool,
+    inlined_lines: usize,
 }
 
 /// A trial that is not legal ends with what the program did to rule it out.
@@ -23,7 +24,14 @@ pub(crate) type Outcome<T = ()> = Result<T, Note>;
 
 impl<'a> Trial<'a> {
     pub fn new(survey: &'a Survey<'a>) -> Trial<'a> {
-        Trial { survey, effects: Effects::new(), edits: Vec::new(), caveats: Vec::new(), is_risky: false }
+        Trial {
+            survey,
+            effects: Effects::new(),
+            edits: Vec::new(),
+            caveats: Vec::new(),
+            is_risky: false,
+            inlined_lines: 0,
+        }
     }
 
     pub fn saved(&self) -> f64 {
@@ -46,6 +54,13 @@ impl<'a> Trial<'a> {
 
     fn add_prefix(&mut self, draft: &Draft, prefix: &str) {
         self.declare(draft, format!("add `{prefix}` before {}", draft.name()));
+    }
+
+    fn replace_prefix(&mut self, draft: &Draft, prefix: &str, keyword: &str) {
+        self.declare(
+            draft,
+            format!("remove `{prefix}` from {}, and add `{keyword}` after its parameters", draft.name()),
+        );
     }
 
     fn caveat(&mut self, caveat: String) {
