@@ -35,6 +35,8 @@ pub struct Thread {
 pub struct Threads {
     queue: VecDeque<Thread>,
     last_id: u64,
+    /// Of threads that have exited. Clearing a new one takes longer than a short thread lives.
+    spare_stacks: Vec<Stack>,
 }
 
 impl Threads {
@@ -47,7 +49,7 @@ impl Threads {
             tid_address: 0,
             parked: None,
         };
-        Threads { queue: [first].into(), last_id: world::PROCESS }
+        Threads { queue: [first].into(), last_id: world::PROCESS, spare_stacks: Vec::new() }
     }
 
     pub fn current(&mut self) -> &mut Thread {
@@ -94,10 +96,11 @@ impl Process {
         let Some(mut parked) = self.threads.current().parked.take() else { return };
         self.exchange(&mut parked);
         self.engine.core.recorder.refresh_frames();
-        self.threads.queue.pop_back_if(|previous| {
+        if self.threads.queue.pop_back_if(|previous| previous.state == State::Exited).is_some() {
+            self.threads.spare_stacks.push(parked.stack);
+        } else if let Some(previous) = self.threads.queue.back_mut() {
             previous.parked = Some(parked);
-            previous.state == State::Exited
-        });
+        }
     }
 
     pub(super) fn clone(&mut self, [flags, stack_pointer, parent_tid, tls, child_tid, _]: [u64; 6]) -> Answer {
@@ -120,7 +123,7 @@ impl Process {
         let mut child = Parked {
             regs: cpu.regs,
             vectors: Box::new(cpu.vectors.clone()),
-            stack: Stack::new(),
+            stack: self.threads.spare_stacks.pop().unwrap_or_else(Stack::new),
             position: self.engine.position,
         };
         child.regs[isa.abi().argument(0).index()] = 0;
@@ -134,9 +137,11 @@ impl Process {
             // A lazy save belongs to the thread that armed it.
             (child.regs[Reg::ZA_ENABLED.index()], child.regs[Reg::TPIDR2.index()]) = (0, 0);
         }
+        let now = self.engine.now();
         self.exchange(&mut child);
         let started = self.engine.start_thread(address);
         self.exchange(&mut child);
+        self.engine.set_now(now);
         started.map_err(|_| EAGAIN)?;
         let (signals, tid_address) = (self.threads.current().signals.inherited(), if_set(CHILD_CLEAR_TID, child_tid));
         let name = self.threads.current().name;

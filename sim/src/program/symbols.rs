@@ -1,5 +1,6 @@
 //! Where the functions of one ELF file start, and what they are called.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use addr2line::gimli::{self, UnwindSection};
@@ -133,10 +134,18 @@ pub fn demangle(name: &str) -> String {
     if let Ok(rust) = rustc_demangle::try_demangle(name) {
         return format!("{rust:#}");
     }
+    name.starts_with("_Z").then(|| demangle_cpp(name)).flatten().unwrap_or_else(|| name.to_owned())
+}
+
+/// `cpp_demangle` takes only ASCII identifiers, so each other character gets a stand-in of as many bytes.
+fn demangle_cpp(name: &str) -> Option<String> {
+    let others: BTreeSet<char> = name.chars().filter(|c| !c.is_ascii()).collect();
+    let stand_in = |(c, letter): (char, char)| (c.to_string(), format!("${letter}{}", "_".repeat(c.len_utf8() - 2)));
+    let stand_ins: Vec<(String, String)> = others.into_iter().zip('a'..='z').map(stand_in).collect();
+    let ascii = stand_ins.iter().fold(name.to_owned(), |name, (c, stand_in)| name.replace(c, stand_in));
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-    let cpp =
-        name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()?.demangle_with_options(&options).ok());
-    cpp.flatten().unwrap_or_else(|| name.to_owned())
+    let text = cpp_demangle::Symbol::new(ascii).ok()?.demangle_with_options(&options).ok()?;
+    Some(stand_ins.iter().fold(text, |text, (c, stand_in)| text.replace(stand_in, c)))
 }
 
 #[cfg(test)]
@@ -147,6 +156,8 @@ mod tests {
     fn names_lose_their_mangling_and_parameters() {
         assert_eq!(demangle("_ZN4gemm4tileEPfi"), "gemm::tile");
         assert_eq!(demangle("_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");
+        assert_eq!(demangle("_Z6步骤IfET_S0_"), "步骤<float>");
+        assert_eq!(demangle("_ZN3aéC2Ev"), "aé::aé");
         assert_eq!(demangle("f"), "f");
     }
 }
