@@ -1,5 +1,6 @@
 // compilers: a64-clang rv-clang
 // expect: consume->use calls=1000
+// expect: produce->make calls=1000
 // expect: main->afterwards calls=1
 // A coroutine, on a stack of its own.
 #include "common.h"

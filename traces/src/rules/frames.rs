@@ -15,6 +15,7 @@ pub(super) struct Frame {
     /// The depth and the start of the recorder's frame.
     pub depth: usize,
     start: u64,
+    stack_pointer: u64,
     /// The depth of the tail call or fragment that is running, and of a fragment that will return here.
     reach: usize,
     fragment: Option<usize>,
@@ -78,8 +79,10 @@ impl Inspection<'_> {
     pub(super) fn cross(&mut self, address: u64) {
         let stack = &self.recorder.stack;
         let is_live = |frame: &Frame| frame.depth <= stack.depth() && stack[frame.depth].start == frame.start;
-        let is_interrupted =
-            stack.top().call == record::Frame::INTERRUPTION && stack.top().start != self.thread.last.start;
+        // A resumed coroutine has a frame like a handler's, but goes on in the middle of its function.
+        let is_interrupted = stack.top().call == record::Frame::INTERRUPTION
+            && stack.top().start != self.thread.last.start
+            && address == self.function().entry.address;
         let mut has_returned = false;
         match self.thread.last.ending {
             Ending::SystemCall => self.finish_system_call(),
@@ -103,7 +106,9 @@ impl Inspection<'_> {
     fn descend(&mut self) {
         let (depth, interface) = (self.recorder.stack.depth(), self.interface());
         let Some((caller, block)) = self.recorder.call_block(depth) else {
-            self.frame_mut().reach = self.thread.last.depth.min(depth - 1);
+            // A fault cuts short a block that has been taken whole, so what that block destroyed may still be there.
+            (self.frame_mut().reach, self.frame_mut().values.stale) =
+                (self.thread.last.depth.min(depth - 1), Registers::NONE);
             return self.enter(None);
         };
         let call = Place { function: caller.entry.address, address: block.exit_address };
@@ -168,6 +173,7 @@ impl Inspection<'_> {
         self.thread.frames.push(Frame {
             depth: stack.depth(),
             start: stack.top().start,
+            stack_pointer: stack.top().stack_pointer,
             reach: stack.depth(),
             fragment: None,
             entry: self.function().entry.address,
@@ -190,7 +196,7 @@ impl Inspection<'_> {
     #[inline]
     fn check_return(&mut self, target: u64) -> bool {
         let (frame, stack_pointer) = (self.frame(), self.cpu[self.recorder.isa.abi().stack_pointer]);
-        let is_balanced = stack_pointer == self.recorder.stack[frame.depth].stack_pointer;
+        let is_balanced = stack_pointer == frame.stack_pointer;
         // `longjmp`, exceptions and coroutines return where they please.
         if frame.call.is_none() || !is_balanced && self.thread.stack_change >= frame.start {
             return false;
