@@ -176,6 +176,10 @@ impl VectorSet {
         self.0
     }
 
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
     pub const fn union(self, other: VectorSet) -> VectorSet {
         VectorSet(self.0 | other.0)
     }

@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use fearless_simd::Simd;
 
-use crate::float::Float;
-use crate::{Cpu, Fault, Loc, Size};
+use crate::{Cpu, Fault, Shape};
 
 /// What a kernel may return. A kernel that can fault has no other result.
 pub trait Outcome {
@@ -172,104 +171,4 @@ mod host {
     pub fn baseline() -> fearless_simd::Neon {
         fearless_simd::Level::baseline().as_neon().expect("every AArch64 host has Neon")
     }
-}
-
-/// What a kernel does when every lane is active. The kernel itself remains the definition.
-#[derive(Clone, Debug)]
-pub struct Shape {
-    pub op: InlineOp,
-    pub size: Size,
-    pub to: Loc,
-    pub operands: [Operand; 3],
-    pub bytes: u32,
-    /// Every lane is active when `vl` has this value.
-    pub vl: Option<u64>,
-    /// Every lane is active when the first word of a predicate passes this test.
-    pub predicate: Option<WordTest>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct WordTest {
-    pub at: Loc,
-    pub mask: u64,
-    pub value: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operand {
-    Vector(Loc),
-    /// The kernel's first scalar, in every lane.
-    Scalar,
-    Unused,
-}
-
-/// Operations on 128 bits that hosts have instructions for. The operands are `a`, `b` and `c`.
-#[derive(Clone, Debug)]
-pub enum InlineOp {
-    Move,
-    Add,
-    Sub,
-    Mul,
-    /// `a + b * c`
-    MulAdd,
-    MulSub,
-    Abs,
-    AbsDiff {
-        signed: bool,
-    },
-    /// Half the sum, rounded down or to nearest.
-    HalvingAdd {
-        signed: bool,
-        rounds: bool,
-    },
-    /// These three also set the saturation flag. `Clamp` keeps `a` within `b..=c`.
-    SaturatingAdd {
-        signed: bool,
-    },
-    SaturatingSub {
-        signed: bool,
-    },
-    Clamp {
-        signed: bool,
-    },
-    /// `a` plus the products of the four bytes of `b` and of `c`.
-    ByteDot {
-        signed: [bool; 2],
-    },
-    And,
-    Or,
-    Xor,
-    AndNot,
-    OrNot,
-    AnyBitsShared,
-    /// The bits of `b` where `a` is set, else those of `c`.
-    BitSelect,
-    Min {
-        signed: bool,
-    },
-    Max {
-        signed: bool,
-    },
-    Compare(crate::Relation),
-    /// `b` is a scalar below the element width.
-    ShiftLeft,
-    ShiftRight {
-        signed: bool,
-    },
-    Float(Float),
-    /// Loads from the address in the first scalar.
-    Load,
-    /// Loads one element from there into every lane.
-    LoadRepeated,
-    /// Looks the bytes of `a` up in this many blocks of a table at `b`. An index beyond them gives zero.
-    Lookup(usize),
-    /// Stores `a` at the address in the first scalar.
-    Store,
-    /// For each 16 bytes of the result, the places they come from and the byte that each takes (0x80 for none).
-    Shuffle(Vec<Vec<(Loc, [u8; 16])>>),
-    /// Extends or truncates the packed elements of `a`.
-    Resize {
-        from: Size,
-        signed: bool,
-    },
 }

@@ -8,6 +8,7 @@ mod instruction;
 mod ir;
 mod kernel;
 mod memory;
+mod shape;
 mod vectors;
 mod work;
 
@@ -16,7 +17,8 @@ pub use cpu::{Cpu, Fault, Illegal, Lengths, Reg};
 pub use evaluate::{Observer, execute};
 pub use instruction::{Class, Flow, Instruction, Mode, Register, Target, Transfer, VectorSet};
 pub use ir::{BinaryOp, Condition, Op, Relation, Signal, Size, UnaryOp, Value};
-pub use kernel::{InlineOp, Kernel, Operand, Outcome, Shape, SimdKernel, WordTest};
-pub use memory::{Access, Memory, PAGE};
+pub use kernel::{Kernel, Outcome, SimdKernel};
+pub use shape::{InlineOp, Operand, Shape, WordTest};
+pub use memory::{Access, Annexed, Memory, PAGE};
 pub use vectors::{BLOCK, CHUNK, Chunk, HalfChunk, Lane, Loc, VectorFile};
 pub use work::{Accumulator, Footprint, Subclass, Work};

@@ -5,7 +5,7 @@
 //! host's page size.
 #![expect(unsafe_code, reason = "guest memory is a raw reservation")]
 
-use std::ops::Range;
+use std::ops::{Deref, DerefMut, Range};
 use std::ptr::{self, NonNull};
 use std::{fmt, io, slice};
 
@@ -14,6 +14,7 @@ use rustix::mm::{self, MapFlags, ProtFlags};
 use crate::{Fault, Size};
 
 pub const PAGE: u64 = 4096;
+const ANNEX_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -42,20 +43,38 @@ pub struct Memory {
 unsafe impl Send for Memory {}
 
 impl Memory {
-    /// The size of the guest's address space.
+    /// The size of the guest's address space. Its last page is never accessible, so no access that wraps round is.
     pub const SIZE: u64 = 1 << 36;
     pub const PAGES: u64 = Self::SIZE / PAGE;
     const TABLE_BYTES: usize = Self::PAGES as usize * 8;
     const RESERVED: usize = 3 * Self::TABLE_BYTES + Self::SIZE as usize;
+    /// How far guest address 0 lies above the value that [`Memory::annex`] makes.
+    pub const ABOVE_ANNEX: i32 = (ANNEX_BYTES + 3 * Self::TABLE_BYTES) as i32;
 
     pub fn new() -> io::Result<Memory> {
-        // SAFETY: the kernel picks a free place.
-        let start = unsafe { map_zeros(ptr::null_mut(), Self::RESERVED, MapFlags::empty()) }?;
-        // SAFETY: the tables lie within the reservation, and a successful mapping is not null.
-        Ok(Memory { base: unsafe { NonNull::new_unchecked(start.add(3 * Self::TABLE_BYTES)) } })
+        Self::reserve(0).map(|(_, memory)| memory)
     }
 
-    /// The host address of guest address 0, for compiled code.
+    /// Has `make` build a value around a new memory, and keeps it just below that memory. Compiled code then reaches
+    /// both from one register.
+    pub fn annex<T>(make: impl FnOnce(Memory) -> T) -> io::Result<Annexed<T>> {
+        const { assert!(size_of::<T>() <= ANNEX_BYTES && align_of::<T>() <= PAGE as usize) };
+        let (start, memory) = Self::reserve(ANNEX_BYTES)?;
+        // SAFETY: the annex is fresh, and large and aligned enough.
+        unsafe { start.cast().write(make(memory)) };
+        Ok(Annexed(start.cast()))
+    }
+
+    /// The memory does not own the `extra` bytes that come before it.
+    fn reserve(extra: usize) -> io::Result<(NonNull<u8>, Memory)> {
+        // SAFETY: the kernel picks a free place, which is not null, and the tables lie within it.
+        unsafe {
+            let start = NonNull::new_unchecked(map_zeros(ptr::null_mut(), extra + Self::RESERVED, MapFlags::empty())?);
+            Ok((start, Memory { base: start.add(extra + 3 * Self::TABLE_BYTES) }))
+        }
+    }
+
+    /// The host address of guest address 0.
     pub fn base(&mut self) -> u64 {
         self.base.as_ptr().expose_provenance() as u64
     }
@@ -81,7 +100,7 @@ impl Memory {
 
     /// Allows or forbids `access` to a range of whole pages.
     pub fn permit(&mut self, range: Range<u64>, access: Access, allowed: bool) {
-        let pages = range.start / PAGE..range.end / PAGE;
+        let pages = range.start / PAGE..(range.end / PAGE).min(Self::PAGES - 1);
         let mut next_allowed = self.run_end(access, range.end) != 0;
         for page in (pages.start.saturating_sub(1)..pages.end).rev() {
             let old = self.run_end(access, page * PAGE);
@@ -205,8 +224,42 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        // SAFETY: this is the mapping that `new` made, and no borrow of it is left.
+        // SAFETY: this is its part of the mapping that `reserve` made, and no borrow of it is left.
         let _ = unsafe { mm::munmap(self.base.as_ptr().sub(3 * Self::TABLE_BYTES).cast(), Self::RESERVED) };
+    }
+}
+
+/// Owns a value as a `Box` does, at a fixed distance from a guest's memory.
+pub struct Annexed<T>(NonNull<T>);
+
+// SAFETY: the value belongs to this one alone.
+unsafe impl<T: Send> Send for Annexed<T> {}
+
+impl<T> Deref for Annexed<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: `Memory::annex` wrote the value, and only `drop` ends it.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<T> DerefMut for Annexed<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as in `deref`, and `self` is borrowed exclusively.
+        unsafe { self.0.as_mut() }
+    }
+}
+
+impl<T> Drop for Annexed<T> {
+    fn drop(&mut self) {
+        // SAFETY: this is the value and the part of the mapping that `Memory::annex` made, and no borrow is left.
+        unsafe {
+            self.0.drop_in_place();
+            let _ = mm::munmap(self.0.as_ptr().cast(), ANNEX_BYTES);
+        }
     }
 }
 

@@ -80,6 +80,7 @@ impl Extent {
             bytes: lanes.bytes() as u32,
             vl: lanes.follows_vl.then_some(lanes.count as u64),
             predicate: lanes.mask.map(|mask| WordTest { at: mask.at, mask: self.needed, value: self.needed }),
+            spacing: lanes.mask.map(|mask| mask.spacing),
         })
     }
 }

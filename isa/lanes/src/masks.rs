@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i32x8, i64x4};
-use isa_core::{Builder, CHUNK, Chunk, Cpu, Kernel, Lane, Loc, SimdKernel, Size};
+use isa_core::{Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Shape, SimdKernel, Size};
 
-use crate::active::{expand, low_bits, top_bits};
+use crate::active::{Extent, expand, low_bits, top_bits};
 use crate::{IntOp, Lanes, Source, with_size};
 
 /// Element `i` has bit `i * spacing.bytes()`. An SVE predicate is spaced as its elements are; an RVV mask is packed.
@@ -105,7 +105,9 @@ impl Lanes {
                     .for_each(|i| cpu.vectors.write(to + 16 * i, u128::from(mask.get(cpu, i)).wrapping_neg()));
             });
         } else {
-            b.call(with_size!(self.size, T => Kernel::simd(Expand::<T>(self, mask, to, PhantomData))), 0, 0);
+            let kernel = with_size!(self.size, T => Kernel::simd(Expand::<T>(self, mask, to, PhantomData)));
+            let op = InlineOp::Expand { from: mask.at, spacing: mask.spacing };
+            b.call(kernel.with_shape(self.shape_on_word(mask.spacing, op, to, Operand::Unused)), 0, 0);
         }
         to
     }
@@ -119,7 +121,15 @@ impl Lanes {
     pub fn pack(self, b: &Builder, to: Bits, from: Loc, inactive: Inactive) {
         let kernel =
             with_size!(self.size, T => Kernel::simd(Pack::<T> { lanes: self, to, from, inactive, lane: PhantomData }));
-        b.call(kernel, 0, 0);
+        let (governing, keeps) = (self.mask.map(|mask| mask.at), inactive == Inactive::Kept);
+        let op = InlineOp::Pack { spacing: to.spacing, governing, keeps };
+        b.call(kernel.with_shape(self.shape_on_word(to.spacing, op, to.at, Operand::Vector(from))), 0, 0);
+    }
+
+    /// For a conversion between all these lanes and their bits, if those fit one word.
+    fn shape_on_word(self, spacing: Size, op: InlineOp, to: Loc, from: Operand) -> Option<Shape> {
+        let shape = Extent::new(self.unmasked()).shape(op, to, [from, Operand::Unused, Operand::Unused]);
+        shape.filter(|_| self.count << spacing.log2() <= 64)
     }
 
     /// One word of the mask, cut to the live elements. Without a mask every element's bit is set.
@@ -134,9 +144,15 @@ impl Lanes {
         self.live_count(cpu) << self.mask.map_or(0, |mask| mask.spacing.log2())
     }
 
+    /// The active element that `pick` finds in the first of these words that has any.
     #[inline(always)]
-    fn mask_words(self, cpu: &Cpu) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator {
-        (0..self.mask_bits(cpu).div_ceil(64)).map(move |word| self.mask_word(cpu, word))
+    fn find_active(self, cpu: &Cpu, words: impl Iterator<Item = usize>, pick: fn(u64) -> u32) -> Option<usize> {
+        for index in words {
+            if let word @ 1.. = self.mask_word(cpu, index) {
+                return Some((64 * index + pick(word) as usize) >> self.mask.map_or(0, |mask| mask.spacing.log2()));
+            }
+        }
+        None
     }
 
     #[inline(always)]
@@ -150,13 +166,11 @@ impl Lanes {
 
     #[inline(always)]
     pub fn first_active(self, cpu: &Cpu) -> Option<usize> {
-        let (index, word) = self.mask_words(cpu).enumerate().find(|&(_, word)| word != 0)?;
-        Some((64 * index + word.trailing_zeros() as usize) >> self.mask.map_or(0, |mask| mask.spacing.log2()))
+        self.find_active(cpu, 0..self.mask_bits(cpu).div_ceil(64), u64::trailing_zeros)
     }
 
     #[inline(always)]
     pub fn last_active(self, cpu: &Cpu) -> Option<usize> {
-        let (index, word) = self.mask_words(cpu).enumerate().rfind(|&(_, word)| word != 0)?;
-        Some((64 * index + word.ilog2() as usize) >> self.mask.map_or(0, |mask| mask.spacing.log2()))
+        self.find_active(cpu, (0..self.mask_bits(cpu).div_ceil(64)).rev(), u64::ilog2)
     }
 }

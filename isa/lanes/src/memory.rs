@@ -121,7 +121,13 @@ impl Elements {
             (Addressing::Contiguous, 4) if size != Size::Q => interleaved!(4),
             _ => Kernel::new(move |cpu, base, stride| self.transfer(cpu, staging, base, stride)),
         };
-        b.call(kernel, base, self.stride(b));
+        let (op, to) = match staging {
+            Some(staging) => (InlineOp::LoadFields(self.fields.count), staging),
+            None => (InlineOp::StoreFields(self.fields.vectors[..self.fields.count].to_vec()), Loc(0)),
+        };
+        let is_contiguous = matches!(self.addressing, Addressing::Contiguous) && size != Size::Q;
+        let shape = extent.shape(op, to, [Operand::Unused; 3]).filter(|_| is_contiguous);
+        b.call(kernel.with_shape(shape), base, self.stride(b));
     }
 
     #[inline(never)]
@@ -298,7 +304,8 @@ impl Lanes {
             Kernel::simd(Contiguous::<T, STORE> { extent, vector, inactive, staging, elements, lane: PhantomData })
         });
         let operands = [Operand::Vector(vector), Operand::Unused, Operand::Unused];
-        let shape = extent.shape(if STORE { InlineOp::Store } else { InlineOp::Load }, vector, operands);
+        let op = if STORE { InlineOp::Store } else { InlineOp::Load { zeroes: inactive == Inactive::Zeroed } };
+        let shape = extent.shape(op, vector, operands);
         b.call(kernel.with_shape(shape), address, self.displacement.unwrap_or(b.constant(0)));
     }
 

@@ -61,7 +61,7 @@ pub fn shuffle(b: &Builder, to: Loc, size: Size, count: usize, source: impl Fn(u
     let overwrites_source = bytes > CHUNK && blocks.iter().flatten().any(|(from, _)| (to..to + bytes).contains(from));
     let target = if overwrites_source { b.scratch(bytes) } else { to };
     let (op, operands) = (InlineOp::Shuffle(blocks.clone()), [Operand::Unused; 3]);
-    let shape = Shape { op, size, to: target, operands, bytes: bytes as u32, vl: None, predicate: None };
+    let shape = Shape { op, size, to: target, operands, bytes: bytes as u32, vl: None, predicate: None, spacing: None };
     b.call(Kernel::simd(Shuffle { to: target, blocks }).with_shape(Some(shape)), 0, 0);
     b.copy(to, target, bytes);
 }
@@ -188,7 +188,7 @@ impl Lanes {
 
     /// Gives each lane `start + index * step`.
     pub fn ramp(self, b: &Builder, to: Loc, start: Value, step: Value) {
-        let indices = self.scratch(b);
+        let (indices, all) = (self.scratch(b), Lanes::new(self.size, self.count));
         let kernel = with_size!(self.size, T => Kernel::vectorized(
             #[inline(always)]
             move |cpu: &mut Cpu, start, step| {
@@ -200,7 +200,8 @@ impl Lanes {
                 }
             }
         ));
-        b.call(kernel, start, step);
+        let shape = Extent::new(all).shape(InlineOp::Ramp, indices, [Operand::Unused; 3]);
+        b.call(kernel.with_shape(shape), start, step);
         self.copy(b, to, indices);
     }
 

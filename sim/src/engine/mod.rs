@@ -11,13 +11,13 @@ pub use tiers::Tiering;
 
 use std::sync::Arc;
 
-use isa::{Cpu, Fault, Flow, Instruction, Isa, Memory, Observer, Signal};
+use isa::{Annexed, Cpu, Fault, Flow, Instruction, Isa, Memory, Observer, Signal};
 use traces::{BlockId, CodeSource, FunctionId, Limit, Location, Recorder, Rules, Stretch, TICKS_PER_CYCLE};
 
 use crate::interfaces::Interfaces;
 use crate::model::Model;
 use crate::program::Program;
-use jit::Control;
+use jit::{Control, Scrutiny};
 use tiers::Tiers;
 
 /// What compiled code reaches through its one pointer.
@@ -30,6 +30,10 @@ pub struct Core {
 }
 
 impl Core {
+    fn enter(&mut self, block: Option<BlockId>, address: u64, callee: FunctionId) -> Result<(), Limit> {
+        self.recorder.enter(&self.cpu, block, address, callee)
+    }
+
     /// The instruction at `address`, which took `ticks`, has raised a signal.
     #[inline]
     fn signal(&mut self, signal: Signal, value: u64, ticks: u64, address: u64) {
@@ -79,7 +83,7 @@ impl From<Limit> for Event {
 }
 
 pub struct Engine {
-    pub core: Box<Core>,
+    pub core: Annexed<Core>,
     pub model: Model,
     pub program: Program,
     pub position: Position,
@@ -156,24 +160,22 @@ impl Observer for Signals {
 impl Engine {
     pub fn new(
         model: Model,
-        program: Program,
-        memory: Memory,
         only: Option<String>,
         tiering: Tiering,
     ) -> std::io::Result<Engine> {
         let recorder = Recorder::new(model.isa, model.timing.waits)?;
-        let mut core = Box::new(Core {
+        let mut core = Memory::annex(|memory| Core {
             cpu: Cpu::new(memory),
             control: Control::default(),
             recorder,
             rules: Rules::new(&model.isa, false),
-        });
+        })?;
         model.isa.reset(&mut core.cpu);
-        let tiers = Tiers::new(tiering, model.isa);
+        let tiers = Tiers::new(tiering);
         Ok(Engine {
             core,
             model,
-            program,
+            program: Program::default(),
             position: Position::start(BlockId::ENTRY),
             only,
             interfaces: None,
@@ -189,7 +191,12 @@ impl Engine {
         let first = recorder.function(recorder.current());
         *rules = Rules::new(&self.model.isa, true);
         rules.declare(first, interfaces.of(&self.program, first.entry.address, None));
-        (self.interfaces, self.tiers.inspects_blocks) = (Some(interfaces), true);
+        (self.interfaces, self.tiers.scrutiny) = (Some(interfaces), Scrutiny::Rules);
+    }
+
+    /// Compiled code leaves out results that nothing reads. Call this before a signal handler might read them.
+    pub fn keep_every_result(&mut self) {
+        self.tiers.raise_scrutiny(&mut self.core.recorder, Scrutiny::Registers);
     }
 
     /// Lets the calling rules explain the fault that has ended the run.
@@ -226,7 +233,8 @@ impl Engine {
     /// interpreted and counted off it.
     pub fn run(&mut self, deadline: u64, mut allowance: Option<&mut u64>) -> Event {
         loop {
-            self.core.control.deadline = deadline.min(self.core.recorder.resume_timeline(&self.core.cpu));
+            let Core { cpu, control, recorder, .. } = &mut *self.core;
+            control.deadline = deadline.min(recorder.resume_timeline(cpu));
             let event = loop {
                 if let Err(event) = self.advance(allowance.as_deref_mut()) {
                     break event;
@@ -245,9 +253,9 @@ impl Engine {
         let (function, Position { block: id, step }) = (self.core.recorder.current(), self.position);
         let first = match step {
             Step::Start => {
-                let recorder = &mut self.core.recorder;
+                let Core { control, recorder, .. } = &mut *self.core;
                 let block = recorder.function(function).block(id);
-                if block.is_checkpoint && recorder.stack.clock >= self.core.control.deadline {
+                if block.is_checkpoint && recorder.stack.clock >= control.deadline {
                     return Err(Event::Deadline);
                 }
                 if allowance.is_none()

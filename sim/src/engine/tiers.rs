@@ -2,10 +2,9 @@
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use isa::Isa;
 use traces::{BlockId, FunctionId, Recorder};
 
-use super::jit::{Code, Compiler, Job};
+use super::jit::{Code, Compiler, Job, Scrutiny};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Tiering {
@@ -22,8 +21,6 @@ pub enum Tiering {
 /// is queued far sooner than that, and the hottest of the queue goes first.
 const BASE_HEAT: u64 = 3000;
 const HEAT_PER_INSTRUCTION: u64 = 40;
-/// Up to this size a function is compiled whole, so that its rare paths need no second compilation.
-const SMALL_FUNCTION: usize = 120;
 
 #[derive(Default)]
 struct State {
@@ -36,9 +33,7 @@ struct State {
 
 pub struct Tiers {
     tiering: Tiering,
-    isa: Isa,
-    /// Compiled code shows the rules every block.
-    pub inspects_blocks: bool,
+    pub scrutiny: Scrutiny,
     states: Vec<State>,
     /// Those past their threshold, waiting for the compiler to be free.
     hot: Vec<FunctionId>,
@@ -50,11 +45,10 @@ pub struct Tiers {
 }
 
 impl Tiers {
-    pub fn new(tiering: Tiering, isa: Isa) -> Tiers {
+    pub fn new(tiering: Tiering) -> Tiers {
         Tiers {
             tiering,
-            isa,
-            inspects_blocks: false,
+            scrutiny: Scrutiny::None,
             states: Vec::new(),
             hot: Vec::new(),
             in_flight: 0,
@@ -92,26 +86,23 @@ impl Tiers {
     }
 
     fn job(&self, recorder: &Recorder, id: FunctionId) -> Job {
-        let (function, counts) = (recorder.function(id), recorder.block_counts(id));
-        let is_small = function.blocks.iter().map(|block| block.instructions.len()).sum::<usize>() <= SMALL_FUNCTION;
-        let included = counts.iter().map(|&count| count > 0 || is_small || self.tiering == Tiering::Compile).collect();
-        let (blocks, version, is_watched) = (function.blocks.clone(), function.version, function.is_watched);
-        Job {
-            function: id,
-            version,
-            is_watched,
-            inspects_blocks: self.inspects_blocks,
-            isa: self.isa,
-            blocks,
-            counts,
-            included,
+        Job::new(recorder, id, self.scrutiny, self.tiering == Tiering::Compile)
+    }
+
+    pub fn raise_scrutiny(&mut self, recorder: &mut Recorder, scrutiny: Scrutiny) {
+        if self.scrutiny < scrutiny {
+            self.scrutiny = scrutiny;
+            for (id, state) in (0..).map(FunctionId).zip(&mut self.states) {
+                state.code = None;
+                recorder.set_engine_word(id, 0);
+            }
         }
     }
 
     fn install(&mut self, recorder: &mut Recorder, code: Option<Code>) {
         let Some(code) = code else { return };
         let (id, function) = (code.function, recorder.function(code.function));
-        if code.version == function.version {
+        if code.version == function.version && code.scrutiny == self.scrutiny {
             // A retired function may finish in compiled code, but nothing may call it again.
             if recorder.find_function(function.entry) == Some(id) {
                 recorder.set_engine_word(id, code.address());

@@ -3,7 +3,7 @@
 use traces::{BlockId, Exit, Frame, Function, FunctionId, Kind, Limit, Location, Place};
 
 use super::jit::HOST_DEPTH;
-use super::{Engine, Event, Position, Source};
+use super::{Core, Engine, Event, Position, Source};
 
 impl Engine {
     fn stack_pointer(&self) -> u64 {
@@ -25,10 +25,10 @@ impl Engine {
             );
             let is_selected = self.only.as_ref().is_none_or(|name| self.program.is_called(entry.address, name));
             if let Some(interfaces) = &mut self.interfaces {
-                let recorder = &self.core.recorder;
+                let Core { recorder, rules, .. } = &mut *self.core;
                 let call = call
                     .map(|address| Place { function: recorder.function(recorder.current()).entry.address, address });
-                self.core.rules.declare(&function, interfaces.of(&self.program, entry.address, call));
+                rules.declare(&function, interfaces.of(&self.program, entry.address, call));
             }
             self.core.recorder.add_function(function, is_selected)
         })
@@ -36,15 +36,16 @@ impl Engine {
 
     /// Goes on within the current function. `from` is the indirect exit that leads there, if one does.
     fn go_to(&mut self, location: Location, from: Option<BlockId>) -> Result<(), Limit> {
-        let source = Source { model: &self.model, program: &self.program, memory: &self.core.cpu.memory };
-        self.position = Position::start(self.core.recorder.reach(&source, location, from)?);
+        let Core { cpu, recorder, .. } = &mut *self.core;
+        let source = Source { model: &self.model, program: &self.program, memory: &cpu.memory };
+        self.position = Position::start(recorder.reach(&source, location, from)?);
         Ok(())
     }
 
     pub fn start_thread(&mut self, address: u64) -> Result<(), Limit> {
-        let function = self.function_for(self.arrival(address), None);
+        let (function, stack_pointer) = (self.function_for(self.arrival(address), None), self.stack_pointer());
         self.position = Position::start(BlockId::ENTRY);
-        self.core.recorder.start_thread(function, self.stack_pointer())
+        self.core.recorder.start_thread(function, stack_pointer)
     }
 
     #[inline]
@@ -92,7 +93,7 @@ impl Engine {
             Some(record) => core.recorder.push(&core.cpu, core.recorder.call_from(block), record),
             None => {
                 let callee = self.function_for(target, Some(address));
-                self.core.recorder.enter(&self.core.cpu, Some(block), address, callee)?;
+                self.core.enter(Some(block), address, callee)?;
             }
         }
         // Compiled code always leaves a call at these depths to the interpreter, so both tiers do this alike.
@@ -136,14 +137,14 @@ impl Engine {
 
     /// A coroutine goes on in the middle of a function whose frames have been left. It gets a new one, as if called.
     fn arrive_from_afar(&mut self, location: Location, from: Option<BlockId>) -> Result<(), Limit> {
-        let recorder = &mut self.core.recorder;
+        let recorder = &self.core.recorder;
         let current = recorder.function(recorder.current());
         let Some((function, block)) = recorder.resumed_at(location).filter(|_| current.find(location).is_none()) else {
             return self.go_to(location, from);
         };
         let address = current.entry.address;
         self.position = Position::start(block);
-        recorder.enter(&self.core.cpu, None, address, function)
+        self.core.enter(None, address, function)
     }
 
     fn jump(&mut self, function: FunctionId, block: BlockId, address: u64, target: Location) -> Result<(), Limit> {
@@ -183,7 +184,7 @@ impl Engine {
     pub fn interrupt(&mut self, handler: u64) -> Result<(), Limit> {
         let (address, function) = (self.address(), self.function_for(self.arrival(handler), None));
         self.position = Position::start(BlockId::ENTRY);
-        self.core.recorder.enter(&self.core.cpu, None, address, function)
+        self.core.enter(None, address, function)
     }
 
     /// Leaves the innermost signal handler.

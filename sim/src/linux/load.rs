@@ -104,31 +104,31 @@ impl Process {
     ) -> Result<Process> {
         let board = Board::under(&elf, &model.isa);
         ensure!(elf.entry != 0 || board.is_some(), "it is a shared library, with no entry point");
-        let (mut memory, mut space) =
-            (Memory::new().context("no room for the guest's address space")?, AddressSpace::default());
+        let mut engine = Engine::new(model, only, tiering).context("no room for the guest's address space")?;
+        let (isa, memory, mut space) = (engine.model.isa, &mut engine.core.cpu.memory, AddressSpace::default());
         let bias = if elf.is_relocatable { RELOCATED_BASE } else { 0 };
-        map_segments(&elf, bias, &mut space, &mut memory);
-        board.iter().for_each(|board| map_board(&elf, board, &mut space, &mut memory));
+        map_segments(&elf, bias, &mut space, memory);
+        board.iter().for_each(|board| map_board(&elf, board, &mut space, memory));
         let heap = (elf.span().end + bias).next_multiple_of(PAGE);
         space.heap = heap..heap;
-        space.protect(&mut memory, STACK, PROT_READ | PROT_WRITE);
+        space.protect(memory, STACK, PROT_READ | PROT_WRITE);
         let no_room = |_| anyhow!("its segments leave no room");
         let trampoline = space.find_free(PAGE, &[]).map_err(no_room)?;
-        space.protect(&mut memory, trampoline..trampoline + PAGE, PROT_READ | PROT_EXEC);
+        space.protect(memory, trampoline..trampoline + PAGE, PROT_READ | PROT_EXEC);
         memory
             .unchecked(trampoline..trampoline + 8)
-            .copy_from_slice(bytemuck::bytes_of(&super::signal_frames::trampoline(&model.isa)));
+            .copy_from_slice(bytemuck::bytes_of(&super::signal_frames::trampoline(&isa)));
 
         let mut loader = None;
         if let Some(name) = &elf.interpreter {
             let (file, root) = find_loader(name, elf.machine, sysroot.take())?;
             let base = space.find_free(file.span().end, &[]).map_err(no_room)?;
-            map_segments(&file, base, &mut space, &mut memory);
+            map_segments(&file, base, &mut space, memory);
             (loader, sysroot) = (Some((file, base)), Some(root));
         }
 
         let (mut stack, mut random) =
-            (StackBuilder { memory: &mut memory, top: STACK.end }, fastrand::Rng::with_seed(0));
+            (StackBuilder { memory, top: STACK.end }, fastrand::Rng::with_seed(0));
         let name = stack.push_string(&[elf.path.as_os_str().as_bytes()])?;
         let mut words = vec![1 + arguments.len() as u64, name];
         for argument in &arguments {
@@ -139,7 +139,7 @@ impl Process {
             words.push(stack.push_string(&[variable.as_bytes(), b"=", value.as_bytes()])?);
         }
         words.push(0);
-        let [hwcap, hwcap2] = if let Isa::A64(a64) = model.isa { a64.hwcaps() } else { [Riscv::HWCAP, 0] };
+        let [hwcap, hwcap2] = if let Isa::A64(a64) = isa { a64.hwcaps() } else { [Riscv::HWCAP, 0] };
         let auxiliary = [
             ("PHDR", 3, elf.program_headers.0 + bias),
             ("PHENT", 4, 56),
@@ -158,7 +158,7 @@ impl Process {
             ("RANDOM", 25, stack.push(&random.u128(..).to_le_bytes())?),
             ("HWCAP2", 26, hwcap2),
             ("EXECFN", 31, name),
-            ("MINSIGSTKSZ", 51, super::signal_frames::largest_frame(&model.isa)),
+            ("MINSIGSTKSZ", 51, super::signal_frames::largest_frame(&isa)),
             ("NULL", 0, 0),
         ];
         let auxiliary: Vec<u64> = auxiliary.into_iter().flat_map(|(_, key, value)| [key, value]).collect();
@@ -176,8 +176,8 @@ impl Process {
             (entry, program.loader) = (file.entry.wrapping_add(base), base..base + file.span().end);
             program.add(file, base);
         }
-        let mut engine = Engine::new(model, program, memory, only, tiering).context("no room for the profile")?;
-        engine.core.cpu[engine.model.isa.abi().stack_pointer] = stack_pointer;
+        engine.program = program;
+        engine.core.cpu[isa.abi().stack_pointer] = stack_pointer;
         engine.start_thread(entry)?;
         Ok(Process {
             engine,

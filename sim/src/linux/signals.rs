@@ -239,6 +239,10 @@ impl Process {
             let [handler, flags, third] = self.cpu().memory.read(new)?;
             let (restorer, mask) = if has_restorer { (third, self.cpu().memory.read(new + 24)?) } else { (0, third) };
             self.signals.actions[signal as usize] = Action { handler, flags, restorer, mask };
+            // The C library keeps two signals for its threads, and their handlers look at no register.
+            if handler > 1 && !(32..=33).contains(&signal) {
+                self.engine.keep_every_result();
+            }
             if self.signals.ignores(signal as u8) {
                 self.signals.pending &= !bit(signal as u8);
                 self.threads.all().for_each(|thread| thread.signals.pending &= !bit(signal as u8));

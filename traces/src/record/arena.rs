@@ -25,8 +25,10 @@ impl Record {
     /// Ticks of overhead that this context has spent for a call to come, and for the one before.
     pub const FOR_NEXT_CALL: u32 = 5;
     pub const FOR_LAST_CALL: u32 = 6;
-    pub(crate) const CONTEXT: u32 = 7;
-    pub(crate) const HEADER_WORDS: u32 = 8;
+    /// The [`stamp`](super::Recorder::stamp) of the function, or zero once no call may use this record.
+    pub const STAMP: u32 = 7;
+    pub(crate) const CONTEXT: u32 = 8;
+    pub(crate) const HEADER_WORDS: u32 = 9;
 
     /// No code lies at an odd address.
     pub(crate) const NO_KEY: u64 = u64::MAX;
@@ -44,8 +46,13 @@ impl Arena {
         let mut map = MmapOptions::new().len(BYTES).no_reserve_swap().map_anon()?;
         let unlinked = Record(map.as_mut_ptr().expose_provenance() as u64);
         let mut arena = Arena { map, used: Record::HEADER_WORDS as usize, unlinked };
-        arena[(unlinked, Record::KEY)] = Record::NO_KEY;
+        arena.invalidate(unlinked);
         Ok(arena)
+    }
+
+    /// Makes the links to a record fail.
+    pub fn invalidate(&mut self, record: Record) {
+        (self[(record, Record::KEY)], self[(record, Record::STAMP)]) = (Record::NO_KEY, 0);
     }
 
     pub fn allocate(&mut self, words: u32) -> Result<Record, Limit> {

@@ -1,9 +1,11 @@
 //! The tree of calling contexts. Recursion folds back onto an ancestor, so the tree is bounded by the program.
 
+use std::collections::BTreeMap;
+
 use super::histograms::Histograms;
 use super::watch::ContextWatch;
 use super::{Frame, Limit, Record, Recorder};
-use crate::code::{FunctionId, Kind};
+use crate::code::{BlockId, FunctionId, Kind};
 use crate::ledger::Ledger;
 
 /// Past this many words of records, new paths to a site share its first context. The figures of sites stay exact.
@@ -127,6 +129,7 @@ impl Recorder {
         siblings.push(id);
         self.arena[(record, Record::KEY)] = self.function(function).entry.key();
         self.arena[(record, Record::ENGINE)] = engine_word;
+        self.arena[(record, Record::STAMP)] = self.stamp(function);
         self.arena[(record, Record::CONTEXT)] = id.0.into();
         let tree_words = self.contexts.last().map_or(0, |last| last.tree_words) + u64::from(capacity) + CONTEXT_WORDS;
         let (watch, kind) = (ContextWatch::default(), self.function(function).kind);
@@ -164,7 +167,7 @@ impl Recorder {
             if capacity < words {
                 let record = self.arena.allocate(2 * words)?;
                 (0..capacity).for_each(|word| self.arena[(record, word)] = self.arena[(old, word)]);
-                self.arena[(old, Record::KEY)] = Record::NO_KEY;
+                self.arena.invalidate(old);
                 (self.contexts[id.index()].record, self.contexts[id.index()].capacity) = (record, 2 * words);
                 has_moved = true;
             }
@@ -183,10 +186,34 @@ impl Recorder {
         }
     }
 
+    /// Call it with zero whenever a function changes.
     pub fn set_engine_word(&mut self, function: FunctionId, word: u64) {
+        let stamp = self.stamp(function);
         for context in &self.uses[function.0 as usize].0 {
-            self.arena[(self.contexts[context.index()].record, Record::ENGINE)] = word;
+            let record = self.contexts[context.index()].record;
+            self.arena[(record, Record::ENGINE)] = word;
+            if self.arena[(record, Record::STAMP)] != 0 {
+                self.arena[(record, Record::STAMP)] = stamp;
+            }
         }
+    }
+
+    /// Names one version of one function, and is never zero.
+    pub fn stamp(&self, function: FunctionId) -> u64 {
+        u64::from(function.0) + 1 + (u64::from(self.function(function).version) << 32)
+    }
+
+    /// The function that a block last called in most of its runs, and how often it has called that one.
+    pub fn usual_callee(&self, function: FunctionId, block: BlockId) -> Option<(FunctionId, u64)> {
+        let (link, mut calls) = (self.function(function).block(block).link(), BTreeMap::<FunctionId, u64>::new());
+        for context in &self.uses[function.0 as usize].0 {
+            let callee = Record(self.arena[(self.contexts[context.index()].record, link)]);
+            if self.arena[(callee, Record::STAMP)] != 0 {
+                let function = self.contexts[self.arena[(callee, Record::CONTEXT)] as usize].function;
+                *calls.entry(function).or_default() += self.arena[(callee, Record::CALLS)];
+            }
+        }
+        calls.into_iter().max_by_key(|&(_, calls)| calls)
     }
 
     #[inline]

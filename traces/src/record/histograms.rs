@@ -10,7 +10,7 @@ use crate::ledger::TICKS_PER_CYCLE;
 /// A site gets its buckets in the arena, where compiled code can reach them, after this many calls.
 const CALLS_TO_PROMOTE: u32 = 24;
 
-/// The two histograms of a site, interleaved bucket by bucket.
+/// The two histograms of a site.
 #[derive(Default)]
 pub struct Histograms {
     sparse: BTreeMap<u32, u64>,
@@ -19,16 +19,17 @@ pub struct Histograms {
 }
 
 impl Histograms {
+    /// The word at which each starts.
     pub const CYCLES: u32 = 0;
-    pub const OVERHEAD: u32 = 1;
+    pub const OVERHEAD: u32 = Self::BUCKETS;
     /// A bucket is the top bits of `ticks + 1` as a single-precision number: 32 to each doubling.
     pub const DROPPED_BITS: u32 = 18;
     pub const FIRST_BUCKET: u32 = 1f32.to_bits() >> Self::DROPPED_BITS;
-    const WORDS: u32 = 2 * 64 * 32;
+    const BUCKETS: u32 = 64 * 32;
 
     #[inline]
-    fn word(which: u32, ticks: u64) -> u32 {
-        2 * ((((ticks + 1) as i64 as f32).to_bits() >> Self::DROPPED_BITS) - Self::FIRST_BUCKET) + which
+    pub fn word(which: u32, ticks: u64) -> u32 {
+        (((ticks + 1) as i64 as f32).to_bits() >> Self::DROPPED_BITS) - Self::FIRST_BUCKET + which
     }
 }
 
@@ -53,21 +54,19 @@ impl Recorder {
         let Some(histograms) = context.site.map(|site| &mut self.sites[site].histograms) else { return };
         histograms.calls = histograms.calls.saturating_add(1);
         if histograms.calls == CALLS_TO_PROMOTE {
-            histograms.dense = self.arena.allocate(Histograms::WORDS).ok();
+            histograms.dense = self.arena.allocate(2 * Histograms::BUCKETS).ok();
         }
         self.arena[(context.record, Record::HISTOGRAMS)] = histograms.dense.map_or(0, |dense| dense.0);
     }
 
     /// In whole cycles, with each call at the low end of its bucket.
     pub(crate) fn histogram(&self, histograms: &Histograms, which: u32) -> Histogram<u64> {
-        let dense = histograms
-            .dense
-            .iter()
-            .flat_map(|&dense| (0..Histograms::WORDS).map(move |word| (word, self.arena[(dense, word)])));
+        let words = which..which + Histograms::BUCKETS;
+        let dense = histograms.dense.iter().flat_map(|&dense| words.clone().map(move |word| (word, self.arena[(dense, word)])));
         let mut histogram = Histogram::new(2).expect("two significant digits are within the library's range");
-        for (word, count) in histograms.sparse.iter().map(|(&word, &count)| (word, count)).chain(dense) {
-            if word % 2 == which && count > 0 {
-                let ticks = f32::from_bits((word / 2 + Histograms::FIRST_BUCKET) << Histograms::DROPPED_BITS) as u64;
+        for (word, count) in histograms.sparse.range(words.clone()).map(|(&word, &count)| (word, count)).chain(dense) {
+            if count > 0 {
+                let ticks = f32::from_bits((word - which + Histograms::FIRST_BUCKET) << Histograms::DROPPED_BITS) as u64;
                 histogram
                     .record_n((ticks + TICKS_PER_CYCLE / 2) / TICKS_PER_CYCLE, count)
                     .expect("the histogram grows as needed");

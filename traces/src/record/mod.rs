@@ -134,7 +134,7 @@ impl Recorder {
         for (_, id) in &retired {
             self.set_engine_word(*id, 0);
             for context in &self.uses[id.0 as usize].0 {
-                self.arena[(self.contexts[context.index()].record, Record::KEY)] = Record::NO_KEY;
+                self.arena.invalidate(self.contexts[context.index()].record);
             }
         }
     }

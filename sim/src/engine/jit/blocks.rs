@@ -1,19 +1,21 @@
 //! The frame of a compiled function: its entries, its blocks and the edges between them.
 
 use std::mem::offset_of;
+use std::sync::Arc;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{self, InstBuilder, Value};
 use cranelift_frontend::{FunctionBuilder, Switch, Variable};
-use isa::Reg;
+use isa::{BinaryOp, Reg, Relation};
 use traces::{BlockId, Exit, Frame, Location, Record};
 
-use super::emit::{Cache, Emitter, PendingExit, arguments, control, place};
-use super::plan::{self, FLAGS, Plan, RegSet, members};
-use super::{AT_EXIT, AT_START, Job, UNWINDING, helpers, unit};
+use super::emit::{Cache, Emitter, control, parameters};
+use super::exits::place;
+use super::plan::{CACHEABLE, FLAGS, Plan, RegSet, members, uses};
+use super::{AT_EXIT, AT_START, Job, Scrutiny, checks, helpers, shapes, signals};
 
-struct Graph {
+pub struct Graph {
     labels: Vec<ir::Block>,
     is_queued: Vec<bool>,
     /// Blocks still to emit, with what they inherit.
@@ -26,121 +28,165 @@ pub fn word(index: u32) -> i32 {
     8 * index as i32
 }
 
-pub fn emit_function(builder: &mut FunctionBuilder, job: &Job, plan: &Plan) {
-    let entry = builder.create_block();
-    builder.append_block_params_for_function_params(entry);
-    builder.switch_to_block(entry);
-    let parameters = builder.block_params(entry).to_vec();
+/// Gives what the code points to.
+pub fn emit_function(builder: &mut FunctionBuilder, job: &Job, plan: &Plan, thunk: usize) -> Vec<Arc<helpers::Raised>> {
+    let first_block = parameters(builder)[4];
     let labels = job.blocks.iter().map(|_| builder.create_block()).collect();
     let variables = [(); Reg::COUNT].map(|()| builder.declare_var(I64));
     let mut graph = Graph { labels, is_queued: vec![false; job.blocks.len()], queue: Vec::new(), variables };
-    let mut emitter = Emitter::new(builder, job, plan, &parameters);
+    let mut emitter = Emitter::new(builder, job, plan, thunk);
 
     // Calls start at block 0. Only the engine starts elsewhere.
     let elsewhere = emitter.cold_block();
-    emitter.leave_if(parameters[5], elsewhere);
+    emitter.leave_if(first_block, elsewhere);
     emitter.edge(&mut graph, BlockId::ENTRY);
     emitter.emit_queued(&mut graph);
     emitter.builder.switch_to_block(elsewhere);
     emitter.cache = Cache::EMPTY;
     let starts = (1..job.blocks.len() as u32).map(BlockId).filter(|id| plan.starts[id.index()]);
-    let never = emitter.dispatch(&mut graph, parameters[5], starts.map(|id| (id.0.into(), id)).collect(), true);
+    let never = emitter.dispatch(&mut graph, first_block, starts.map(|id| (id.0.into(), id)).collect(), true);
     emitter.builder.switch_to_block(never);
     emitter.ins().trap(ir::TrapCode::unwrap_user(1));
     emitter.emit_queued(&mut graph);
     emitter.emit_exits();
+    emitter.raised
 }
 
 impl Emitter<'_, '_> {
     fn emit_queued(&mut self, graph: &mut Graph) {
+        let record = self.record;
         while let Some((id, inherited)) = graph.queue.pop() {
-            let label = graph.labels[id.index()];
+            let (index, label) = (id.index(), graph.labels[id.index()]);
             self.builder.switch_to_block(label);
-            if self.job.counts[id.index()] == 0 && id != BlockId::ENTRY {
+            if self.job.counts[index] == 0 && id != BlockId::ENTRY {
                 self.builder.set_cold_block(label);
             }
             self.cache = inherited.unwrap_or(Cache::EMPTY);
-            for reg in members(self.plan.carried[id.index()]).filter(|_| !self.plan.inherits[id.index()]) {
-                self.cache.values[reg.index()] = Some(self.builder.use_var(graph.variables[reg.index()]));
+            if !self.plan.inherits[index] {
+                for reg in members(self.plan.carried[index]) {
+                    self.cache.values[reg.index()] = Some(self.builder.use_var(graph.variables[reg.index()]));
+                }
+                self.cache.dirty = self.plan.carried[index] & self.plan.changing[index];
             }
-            self.block = id;
+            (self.record, self.id, self.block) = (record, id, &self.job.blocks[index]);
             self.emit_block(graph);
         }
     }
 
     fn emit_block(&mut self, graph: &mut Graph) {
-        let (id, block) = (self.block, &self.job.blocks[self.block.index()]);
-        let clock = self.clock();
+        let (id, block, plan) = (self.id, self.block, self.plan);
+        (self.live, self.deferred) = (plan.live_in[id.index()], RegSet::MAX);
         if block.is_checkpoint {
-            let (deadline, exit) =
-                (self.load(I64, self.core, control!(deadline)), self.exit(place(id, AT_START), None));
+            let (clock, deadline) = (self.clock(), self.load(I64, self.core, control!(deadline)));
             let is_due = self.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, clock, deadline);
+            let exit = self.exit(place(id, AT_START), None);
             self.leave_if(is_due, exit);
         }
-        let clock = self.ins().iadd_imm_s(clock, i64::from(block.ticks));
-        self.builder.def_var(self.clock, clock);
-        self.increase(self.record, word(block.counter), 1);
-        self.increase(self.record, word(Record::FOR_NEXT_CALL), block.plan.for_next_call);
-        self.increase(self.record, word(Record::FOR_LAST_CALL), block.plan.for_last_call);
         self.increase(self.frame, offset_of!(Frame, overhead) as i32, block.plan.for_entry);
-        self.increase(self.core, unit::BACKLOG, block.unit_ticks);
         if block.plan.marks_work {
             let one = self.constant(1);
             self.store(one, self.frame, offset_of!(Frame, has_worked) as i32);
         }
-        self.show_block_to_rules(block.plan.destroys_za);
-        let (mut checks, mut operand) = (plan::checks(block).into_iter(), None);
-        for (index, instruction) in block.instructions.iter().enumerate() {
-            (self.index, self.retry) = (index, None);
-            operand = self.emit_instruction(instruction, &mut checks);
-        }
-        self.write_back_but_flags();
-        let operand = operand.unwrap_or_else(|| self.constant(0));
+        let hottest = block.successors().max_by_key(|next| self.job.counts[next.index()]);
+        let spared = match (&block.exit, hottest.map(BlockId::index)) {
+            (Exit::Next(_) | Exit::Branch { .. }, Some(next)) => plan.changing[next] | !plan.live_in[next],
+            _ if self.job.leaves.contains_key(&id) => plan.changing[id.index()],
+            _ => 0,
+        };
+        let operand = self.emit_body(plan.live_out(block), spared);
         self.emit_exit(graph, operand);
     }
 
+    /// Counts the current block and does its instructions, and gives the operand of its exit. The likely way on needs
+    /// no store of the `spared` registers.
+    pub fn emit_body(&mut self, live_out: RegSet, spared: RegSet) -> Value {
+        let (block, clock) = (self.block, self.clock());
+        let clock = self.plus(clock, block.ticks.into());
+        self.builder.def_var(self.clock, clock);
+        self.increase(self.record, word(block.counter), 1);
+        self.increase(self.record, word(Record::FOR_NEXT_CALL), block.plan.for_next_call);
+        self.increase(self.record, word(Record::FOR_LAST_CALL), block.plan.for_last_call);
+        self.increase(self.core, signals::BACKLOG, block.unit_ticks);
+        self.show_block_to_rules();
+        // Flags are mostly dead before anything can see them, so they stay in host values for as long as they can.
+        let mut outlooks = vec![(live_out, spared | FLAGS)];
+        for instruction in block.instructions.chunks(1).rev() {
+            let ((read, written), (live, deferred)) = (uses(instruction), outlooks[outlooks.len() - 1]);
+            outlooks.push((self.plan.always_live | read | live & !written, deferred | written));
+        }
+        (self.checks, self.longest_inline) = (checks::checks(block).into_iter(), shapes::longest_inline(block));
+        let mut operand = None;
+        for (index, instruction) in block.instructions.iter().enumerate() {
+            ((self.live, self.deferred), self.index, self.retry) = (outlooks[outlooks.len() - 1 - index], index, None);
+            operand = self.emit_instruction(instruction);
+        }
+        (self.live, self.deferred) = outlooks[0];
+        self.write_back(self.live & !self.deferred);
+        operand.unwrap_or_else(|| self.constant(0))
+    }
+
     /// As [`traces::Rules::wants`] decides.
-    fn show_block_to_rules(&mut self, destroys_za: bool) {
-        let inspect = |emitter: &mut Self| {
-            let [function, block] = [emitter.job.function.0, emitter.block.0].map(|id| emitter.constant(id.into()));
-            let inputs = [emitter.core, emitter.frame, emitter.clock(), function, block];
-            emitter.call(helpers::inspect as *const () as usize, &inputs)
+    fn show_block_to_rules(&mut self) {
+        let helper = helpers::inspect as *const () as usize;
+        let inputs = |emitter: &mut Self| {
+            let [function, block] = [emitter.job.function.0, emitter.id.0].map(|id| emitter.constant(id.into()));
+            [function, emitter.core, emitter.frame, emitter.clock(), block]
         };
-        if self.job.inspects_blocks {
-            inspect(self);
-        } else if destroys_za {
+        if self.job.scrutiny == Scrutiny::Rules {
+            let inputs = inputs(self);
+            self.call(helper, &inputs);
+        } else if self.block.plan.destroys_za {
             let (tpidr2, armed) = (self.get(Reg::TPIDR2), self.cold_block());
             self.leave_if(tpidr2, armed);
-            self.join(tpidr2, armed, inspect);
+            self.join(tpidr2, armed, |emitter| {
+                let inputs = inputs(emitter);
+                emitter.call_rarely(helper, &inputs)
+            });
         }
     }
 
+    /// Gives a label for each way on, the likelier one last. Cranelift lays that one out next.
+    pub fn branch(&mut self, is_taken: Value, ways: [BlockId; 2], counts: &[u64]) -> [(ir::Block, BlockId); 2] {
+        let (mut sides, mut condition) = (ways.map(|next| (self.builder.create_block(), next)), is_taken);
+        if counts[ways[0].index()] > counts[ways[1].index()] {
+            let zero = self.constant(0);
+            condition = self.compare(Relation::Equal, is_taken, zero);
+            sides.reverse();
+        }
+        self.ins().brif(condition, sides[0].0, &[], sides[1].0, &[]);
+        for (label, _) in sides.into_iter().filter(|(_, next)| counts[next.index()] == 0) {
+            self.builder.set_cold_block(label);
+        }
+        sides
+    }
+
     fn emit_exit(&mut self, graph: &mut Graph, operand: Value) {
-        let (id, block) = (self.block, &self.job.blocks[self.block.index()]);
-        let lasting = |address| Location { address, mode: self.job.isa.lasting(block.exit_mode()) };
-        let mode_bits = lasting(0).key() as i64;
+        let (id, block, job) = (self.id, self.block, self.job);
+        let mode_bits = Location { address: 0, mode: job.isa.lasting(block.exit_mode()) }.key();
+        let key = |emitter: &mut Self| {
+            let mode = emitter.constant(mode_bits);
+            emitter.binary(BinaryOp::Xor, operand, mode)
+        };
         let by = |key: fn(Location) -> u64| {
-            block.successors().map(|next| (key(self.job.blocks[next.index()].location), next)).collect()
+            block.successors().map(|next| (key(job.blocks[next.index()].location), next)).collect()
         };
         match block.exit {
             Exit::Next(next) => self.edge(graph, next),
             Exit::Branch { taken, not_taken } => {
-                let labels = [(); 2].map(|()| self.builder.create_block());
-                self.ins().brif(operand, labels[0], &[], labels[1], &[]);
-                let mut sides = [(labels[0], taken), (labels[1], not_taken)];
-                // The last one queued is emitted next.
-                sides.sort_by_key(|(_, next)| self.job.counts[next.index()]);
+                let sides = self.branch(operand, [taken, not_taken], &job.counts);
                 self.edges(graph, sides.to_vec(), false);
             }
             Exit::Return => {
                 self.write_back(RegSet::MAX);
-                let results = [self.ins().bxor_imm_s(operand, mode_bits), self.clock()];
+                let results = [key(self), self.clock()];
                 self.ins().return_(&results);
             }
             Exit::Call { target, resume } => {
-                self.write_back(RegSet::MAX);
-                let key = target.is_none().then(|| self.ins().bxor_imm_s(operand, mode_bits));
-                self.emit_call(key, operand, resume.map(|resume| self.job.blocks[resume.index()].location));
+                if let Some((leaf, resume)) = job.leaves.get(&id).zip(resume) {
+                    self.emit_leaf(graph, leaf, target.is_none().then_some(operand), resume);
+                }
+                let key = target.is_none().then(|| key(self));
+                self.emit_call(key, operand, resume.map(|resume| job.blocks[resume.index()].location));
                 resume.into_iter().for_each(|resume| self.edge(graph, resume));
             }
             Exit::IndirectJump(_) => {
@@ -148,7 +194,7 @@ impl Emitter<'_, '_> {
                 self.write_back(RegSet::MAX);
                 let elsewhere = self.dispatch(graph, operand, cases, false);
                 self.builder.switch_to_block(elsewhere);
-                let key = self.ins().bxor_imm_s(operand, mode_bits);
+                let key = key(self);
                 self.emit_call(Some(key), operand, None);
             }
             Exit::Redispatch(_) => {
@@ -160,9 +206,7 @@ impl Emitter<'_, '_> {
                 self.ins().jump(exit, &[]);
             }
             Exit::SystemCall(_) | Exit::SynchronizeCode(_) | Exit::Trap => {
-                let exit =
-                    self.exit(place(id, if block.exit == Exit::Trap { self.index as u32 } else { AT_EXIT }), None);
-                self.ins().jump(exit, &[]);
+                self.jump_out(place(id, if block.exit == Exit::Trap { self.index as u32 } else { AT_EXIT }), None);
             }
         }
     }
@@ -193,44 +237,24 @@ impl Emitter<'_, '_> {
         }
     }
 
-    fn edge(&mut self, graph: &mut Graph, next: BlockId) {
-        let index = next.index();
-        // Dead flags are never stored: only a signal handler could tell.
-        self.cache.dirty &= self.plan.live_in[index] | !FLAGS;
-        members(FLAGS & !self.plan.live_in[index]).for_each(|reg| self.cache.values[reg.index()] = None);
+    pub fn edge(&mut self, graph: &mut Graph, next: BlockId) {
+        let (index, plan) = (next.index(), self.plan);
+        (self.live, self.deferred) = (plan.live_in[index], RegSet::MAX);
+        self.cache.dirty &= self.live;
+        members(!self.live & CACHEABLE).for_each(|reg| self.cache.values[reg.index()] = None);
         if !self.job.included[index] {
-            let exit = self.exit(place(next, AT_START), None);
-            self.ins().jump(exit, &[]);
-            return;
+            return self.jump_out(place(next, AT_START), None);
         }
-        if !self.plan.inherits[index] {
-            self.write_back(RegSet::MAX);
-            for reg in members(self.plan.carried[index]) {
+        if !plan.inherits[index] {
+            self.write_back(!(plan.carried[index] & plan.changing[index]));
+            for reg in members(plan.carried[index]) {
                 let value = self.get(reg);
                 self.builder.def_var(graph.variables[reg.index()], value);
             }
         }
         if !std::mem::replace(&mut graph.is_queued[index], true) {
-            graph.queue.push((next, self.plan.inherits[index].then(|| self.cache.clone())));
+            graph.queue.push((next, plan.inherits[index].then(|| self.cache.clone())));
         }
         self.ins().jump(graph.labels[index], &[]);
-    }
-
-    fn emit_exits(&mut self) {
-        let unwind = self.unwind;
-        let parameters = [(); 4].map(|()| self.builder.append_block_param(unwind, I64));
-        for PendingExit { block, cache, place, operand, clock } in std::mem::take(&mut self.exits) {
-            self.builder.switch_to_block(block);
-            self.cache = cache;
-            self.write_back(RegSet::MAX);
-            let place = self.constant(place);
-            self.builder.ins().jump(unwind, &arguments(&[self.frame, clock, place, operand.unwrap_or(place)]));
-        }
-        self.builder.switch_to_block(unwind);
-        self.builder.set_cold_block(unwind);
-        let fields = [control!(exit_frame), control!(exit_clock), control!(exit_place), control!(exit_operand)];
-        parameters.into_iter().zip(fields).for_each(|(value, field)| self.store(value, self.core, field));
-        let unwinding = self.constant(UNWINDING);
-        self.ins().return_(&[unwinding; 2]);
     }
 }

@@ -4,12 +4,14 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I32, I64};
-use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
-use traces::{Call, Frame, Histograms, Location, Record};
+use cranelift_codegen::ir::{self, InstBuilder, Value};
+use traces::{BlockId, Call, Frame, Histograms, Location, Record};
 
 use super::blocks::word;
-use super::emit::{Cache, Emitter, arguments, control, place};
-use super::{AT_EXIT, RETURNED, UNWINDING, helpers, signature};
+use super::emit::{Cache, Emitter, arguments, control};
+use super::exits::place;
+use super::plan::RegSet;
+use super::{AT_EXIT, RETURNED, UNWINDING, helpers};
 
 /// The offset of a field of the callee's frame from the caller's frame.
 macro_rules! callee {
@@ -18,47 +20,53 @@ macro_rules! callee {
     };
 }
 
+/// A frame in the making.
+pub struct Push {
+    pub record: Value,
+    pub block: BlockId,
+    pub start: Value,
+    pub overhead: u32,
+    pub stack_pointer: Value,
+}
+
 impl Emitter<'_, '_> {
     /// `key` is that of an indirect target. A tail call has no `resume`, and returns whatever its callee does.
     pub fn emit_call(&mut self, key: Option<Value>, operand: Value, resume: Option<Location>) {
-        let (interpreter, clock) = (self.exit(place(self.block, AT_EXIT), Some(operand)), self.clock());
-        let block = self.constant(self.block.0.into());
-        let mut record = self.load(I64, self.record, word(self.job.blocks[self.block.index()].link()));
+        self.write_back(RegSet::MAX);
+        let (interpreter, clock) = (self.exit(place(self.id, AT_EXIT), Some(operand)), self.clock());
+        let mut record = self.load(I64, self.record, word(self.block.link()));
         if let Some(key) = key {
             let (linked, relink) = (self.load(I64, record, word(Record::KEY)), self.cold_block());
             let differs = self.ins().icmp(IntCC::NotEqual, linked, key);
             self.leave_if(differs, relink);
             record = self.join(record, relink, |emitter| {
-                let record = emitter
-                    .call(helpers::link as *const () as usize, &[emitter.core, emitter.frame, clock, block, key]);
+                let inputs = [emitter.constant(emitter.id.0.into()), emitter.core, emitter.frame, clock, key];
+                let record = emitter.call(helpers::link as *const () as usize, &inputs);
                 emitter.leave_if_compared(record, IntCC::Equal, 0, interpreter);
                 record
             });
         }
         let code = self.load(I64, record, word(Record::ENGINE));
         self.leave_if_compared(code, IntCC::Equal, 0, interpreter);
-        let (frame, limit) = (
-            self.builder.ins().iadd_imm_s(self.frame, size_of::<Frame>() as i64),
-            self.load(I64, self.core, control!(frame_limit)),
-        );
-        let is_too_deep = self.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, frame, limit);
-        self.leave_if(is_too_deep, interpreter);
+        let frame = self.check_depth(interpreter);
         if self.job.is_watched {
-            let call = Call::new(&self.job.isa, true, self.block, &self.job.blocks[self.block.index()]);
+            let call = Call::new(&self.job.isa, true, self.id, self.block);
             let [low, high] = bytemuck::cast::<Call, [u64; 2]>(call).map(|word| self.constant(word));
             self.call(helpers::push as *const () as usize, &[self.core, self.frame, clock, record, low, high]);
         } else {
-            self.push_frame(record, block, clock);
+            self.increase(record, word(Record::CALLS), 1);
+            let (stack_pointer, overhead) = (self.get(self.job.isa.abi().stack_pointer), self.block.plan.for_own_call);
+            self.push_frame(Push { record, block: self.id, start: clock, overhead, stack_pointer });
         }
 
-        let signature = self.builder.import_signature(signature(self.builder.func.signature.call_conv, 6, 2));
-        let inputs = [self.core, self.memory, frame, record, clock, self.constant(0)];
-        let call = self.ins().call_indirect(signature, code, &inputs);
-        let [key, clock] = [0, 1].map(|index| self.builder.inst_results(call)[index]);
+        let (signature, inputs) = (self.builder.func.signature.clone(), [self.core, frame, record, clock, self.constant(0)]);
+        let results = self.call_with(signature, code, &inputs);
+        let (key, clock) = (results[0], results[1]);
         self.cache = Cache::EMPTY;
         self.builder.def_var(self.clock, clock);
         self.check_return(key, clock, resume);
         if self.job.is_watched {
+            let frame = self.next_frame();
             self.call(helpers::leave as *const () as usize, &[self.core, frame, clock]);
         } else {
             self.pop_frame(clock);
@@ -66,6 +74,18 @@ impl Emitter<'_, '_> {
         if resume.is_none() {
             self.ins().return_(&[key, clock]);
         }
+    }
+
+    pub fn next_frame(&mut self) -> Value {
+        self.plus(self.frame, size_of::<Frame>() as i64)
+    }
+
+    /// Gives the callee's frame.
+    pub fn check_depth(&mut self, too_deep: ir::Block) -> Value {
+        let (frame, limit) = (self.next_frame(), self.load(I64, self.core, control!(frame_limit)));
+        let is_too_deep = self.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, frame, limit);
+        self.leave_if(is_too_deep, too_deep);
+        frame
     }
 
     fn check_return(&mut self, key: Value, clock: Value, resume: Option<Location>) {
@@ -81,9 +101,9 @@ impl Emitter<'_, '_> {
             self.builder.switch_to_block(astray);
             let (is_unwinding, stop) = (
                 self.ins().icmp_imm_s(IntCC::Equal, clock, UNWINDING as i64),
-                self.constant(place(self.block, RETURNED)),
+                self.constant(place(self.id, RETURNED)),
             );
-            let frame = self.builder.ins().iadd_imm_s(self.frame, size_of::<Frame>() as i64);
+            let frame = self.next_frame();
             self.builder.ins().brif(is_unwinding, unwinding, &[], self.unwind, &arguments(&[frame, clock, stop, key]));
         }
         self.builder.switch_to_block(unwinding);
@@ -91,36 +111,34 @@ impl Emitter<'_, '_> {
         self.builder.switch_to_block(returned);
     }
 
-    fn push_frame(&mut self, record: Value, block: Value, clock: Value) {
-        self.increase(record, word(Record::CALLS), 1);
+    pub fn push_frame(&mut self, Push { record, block, start, overhead, stack_pointer }: Push) {
         let inclusive = self.load(I64, record, word(Record::INCLUSIVE));
         let fields = [
             (callee!(record), record),
-            (callee!(call), block),
-            (callee!(start), clock),
-            (callee!(inclusive_base), self.ins().isub(clock, inclusive)),
-            (callee!(overhead), self.constant(self.job.blocks[self.block.index()].plan.for_own_call.into())),
-            (callee!(stack_pointer), self.get(self.job.isa.abi().stack_pointer)),
+            (callee!(call), self.constant(block.0.into())),
+            (callee!(start), start),
+            (callee!(inclusive_base), self.ins().isub(start, inclusive)),
+            (callee!(overhead), self.constant(overhead.into())),
+            (callee!(stack_pointer), stack_pointer),
         ];
         fields.into_iter().for_each(|(offset, value)| self.store(value, self.frame, offset));
     }
 
     fn pop_frame(&mut self, clock: Value) {
-        let [record, start, base, overhead] =
-            [callee!(record), callee!(start), callee!(inclusive_base), callee!(overhead)]
-                .map(|offset| self.load(I64, self.frame, offset));
-        let (inclusive, duration) = (self.ins().isub(clock, base), self.ins().isub(clock, start));
+        let (record, base) = (self.load(I64, self.frame, callee!(record)), self.load(I64, self.frame, callee!(inclusive_base)));
+        let inclusive = self.ins().isub(clock, base);
         self.store(inclusive, record, word(Record::INCLUSIVE));
-        let histograms = self.load(I64, record, word(Record::HISTOGRAMS));
+        let (histograms, start) = (self.load(I64, record, word(Record::HISTOGRAMS)), self.load(I64, self.frame, callee!(start)));
+        let (duration, overhead) = (self.ins().isub(clock, start), self.load(I64, self.frame, callee!(overhead)));
         for (which, ticks) in [(Histograms::CYCLES, duration), (Histograms::OVERHEAD, overhead)] {
-            let ticks = self.ins().iadd_imm_s(ticks, 1);
+            let ticks = self.plus(ticks, 1);
             let float = self.ins().fcvt_from_sint(F32, ticks);
-            let bits = self.ins().bitcast(I32, MemFlagsData::new(), float);
+            let bits = self.bitcast(I32, float);
             let bucket = self.ins().ushr_imm_u(bits, i64::from(Histograms::DROPPED_BITS));
-            let bucket = self.ins().uextend(I64, bucket);
-            let offset = self.ins().ishl_imm_u(bucket, 4);
-            let pair = self.ins().iadd(histograms, offset);
-            self.increase(pair, word(which) - word(2 * Histograms::FIRST_BUCKET), 1);
+            let bucket = self.widen(bucket, false);
+            let offset = self.ins().ishl_imm_u(bucket, 3);
+            let counter = self.ins().iadd(histograms, offset);
+            self.increase(counter, word(which) - word(Histograms::FIRST_BUCKET), 1);
         }
     }
 }

@@ -1,20 +1,29 @@
-//! The state of code generation, and its small steps: registers, helper calls and ways out.
+//! The state of code generation, and its small steps: registers, helper calls and slow paths.
 
 use std::mem::offset_of;
+use std::sync::Arc;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{self, BlockArg, InstBuilder, InstructionData, MemFlagsData, Type, Value, ValueDef};
+use cranelift_codegen::ir::{self, BlockArg, InstBuilder, InstructionData, MemFlagsData, Signature, Type, Value};
+use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder, Variable};
-use isa::{Access, Cpu, Loc, Memory, PAGE, Reg};
-use traces::BlockId;
+use isa::{Cpu, Reg};
+use rustc_hash::FxHashMap;
+use traces::{Block, BlockId};
 
-use super::plan::{CACHEABLE, FLAGS, Plan, RegSet, members};
+use super::checks::Check;
+use super::exits::PendingExit;
+use super::helpers::Raised;
+use super::leaves::InlinedCall;
+use super::plan::{CACHEABLE, Plan, RegSet, members};
+use super::vector_file::Held;
 use super::{Job, signature};
 use crate::engine::Core;
 
 /// Accesses to the state and to checked guest memory cannot trap, and need not be aligned.
-pub const PLAIN: MemFlagsData = MemFlagsData::new().with_notrap();
+const PLAIN: MemFlagsData = MemFlagsData::new().with_notrap();
+const THUNK_ARGUMENTS: usize = 5;
 
 macro_rules! control {
     ($field:ident) => {
@@ -24,24 +33,22 @@ macro_rules! control {
 }
 pub(super) use control;
 
-/// The guest registers that are in host values, and those of them that the state does not hold yet.
+/// What is in host values at one point of the code.
 #[derive(Clone)]
 pub struct Cache {
     pub values: [Option<Value>; Reg::COUNT],
+    /// The registers that the state does not hold yet.
     pub dirty: RegSet,
+    pub vectors: Vec<Held>,
+    /// The floating-point environment as it was some time ago. Only flags can have been set since.
+    pub environment: Option<Value>,
+    /// For a word, a mask and the bits wanted under it: a value that is zero if it has them.
+    mismatches: Vec<((Value, u64, u64), Value)>,
 }
 
 impl Cache {
-    pub const EMPTY: Cache = Cache { values: [None; Reg::COUNT], dirty: 0 };
-}
-
-/// A cold block that stops at an instruction, to be filled in once the hot path is done.
-pub struct PendingExit {
-    pub block: ir::Block,
-    pub cache: Cache,
-    pub place: u64,
-    pub operand: Option<Value>,
-    pub clock: Value,
+    pub const EMPTY: Cache =
+        Cache { values: [None; Reg::COUNT], dirty: 0, vectors: Vec::new(), environment: None, mismatches: Vec::new() };
 }
 
 pub struct Emitter<'a, 'f> {
@@ -49,59 +56,86 @@ pub struct Emitter<'a, 'f> {
     pub job: &'a Job,
     pub plan: &'a Plan,
     pub core: Value,
-    pub memory: Value,
     pub frame: Value,
     pub record: Value,
     pub clock: Variable,
     pub cache: Cache,
-    pub block: BlockId,
+    /// The call whose leaf the current block belongs to, if it is not the function's own.
+    pub inlined: Option<InlinedCall>,
+    pub id: BlockId,
+    pub block: &'a Block,
+    pub checks: std::vec::IntoIter<Option<Check>>,
+    /// The longest vectors that the block handles in line.
+    pub longest_inline: u32,
     pub index: usize,
+    /// The registers that may be read from the current instruction on.
+    pub live: RegSet,
+    /// Those whose store the hot path may never need.
+    pub deferred: RegSet,
     /// The way out at the current instruction, once one has been needed.
     pub retry: Option<ir::Block>,
     pub exits: Vec<PendingExit>,
     /// Takes the frame, the clock, the place and the operand, and starts unwinding.
     pub unwind: ir::Block,
-    signatures: [Option<ir::SigRef>; 8],
+    pub raised: Vec<Arc<Raised>>,
+    thunk: usize,
+    signatures: FxHashMap<Signature, ir::SigRef>,
 }
 
-pub fn place(block: BlockId, step: u32) -> u64 {
-    u64::from(block.0) | u64::from(step) << 32
-}
-
-pub fn reg_offset(reg: Reg) -> i32 {
+fn reg_offset(reg: Reg) -> i32 {
     (offset_of!(Core, cpu) + offset_of!(Cpu, regs) + 8 * reg.index()) as i32
-}
-
-pub fn vector_offset(at: Loc) -> i32 {
-    (offset_of!(Core, cpu) + offset_of!(Cpu, vectors)) as i32 + at.0 as i32
 }
 
 pub fn arguments(values: &[Value]) -> Vec<BlockArg> {
     values.iter().map(|&value| value.into()).collect()
 }
 
+pub fn thunk_signature() -> Signature {
+    signature(CallConv::PreserveAll, THUNK_ARGUMENTS + 1, 0)
+}
+
+/// The thunk calls its last argument with the others, of which the second is the core. It keeps every host register,
+/// so a call on a slow path makes the fast one spill nothing.
+pub fn emit_thunk(builder: &mut FunctionBuilder, convention: CallConv) {
+    let (inputs, signature) = (parameters(builder), signature(convention, THUNK_ARGUMENTS, 1));
+    let signature = builder.import_signature(signature);
+    let call = builder.ins().call_indirect(signature, inputs[THUNK_ARGUMENTS], &inputs[..THUNK_ARGUMENTS]);
+    let result = builder.inst_results(call)[0];
+    builder.ins().store(PLAIN, result, inputs[1], control!(result));
+    builder.ins().return_(&[]);
+}
+
+pub fn parameters(builder: &FunctionBuilder) -> Vec<Value> {
+    builder.current_block().map_or_else(Vec::new, |entry| builder.block_params(entry).to_vec())
+}
+
 impl<'a, 'f> Emitter<'a, 'f> {
-    pub fn new(builder: &'a mut FunctionBuilder<'f>, job: &'a Job, plan: &'a Plan, parameters: &[Value]) -> Self {
-        let (clock, unwind) = (builder.declare_var(I64), builder.create_block());
-        builder.def_var(clock, parameters[4]);
-        let [core, memory, frame, record] = [0, 1, 2, 3].map(|index| parameters[index]);
-        let (cache, block, exits, signatures) = (Cache::EMPTY, BlockId::ENTRY, Vec::new(), [None; 8]);
+    pub fn new(builder: &'a mut FunctionBuilder<'f>, job: &'a Job, plan: &'a Plan, thunk: usize) -> Self {
+        let (parameters, clock, unwind) = (parameters(builder), builder.declare_var(I64), builder.create_block());
+        builder.def_var(clock, parameters[3]);
         Emitter {
             builder,
             job,
             plan,
-            core,
-            memory,
-            frame,
-            record,
+            core: parameters[0],
+            frame: parameters[1],
+            record: parameters[2],
             clock,
-            cache,
-            block,
+            cache: Cache::EMPTY,
+            inlined: None,
+            id: BlockId::ENTRY,
+            block: &job.blocks[0],
+            checks: Default::default(),
+            longest_inline: 0,
             index: 0,
+            live: RegSet::MAX,
+            deferred: 0,
             retry: None,
-            exits,
+            exits: Vec::new(),
             unwind,
-            signatures,
+            raised: Vec::new(),
+            thunk,
+            signatures: FxHashMap::default(),
         }
     }
 
@@ -113,10 +147,21 @@ impl<'a, 'f> Emitter<'a, 'f> {
         self.ins().iconst(I64, value as i64)
     }
 
-    pub fn known(&self, value: Value) -> Option<u64> {
+    pub fn plus(&mut self, value: Value, offset: i64) -> Value {
+        if offset == 0 { value } else { self.ins().iadd_imm_s(value, offset) }
+    }
+
+    pub fn type_of(&self, value: Value) -> Type {
+        self.builder.func.dfg.value_type(value)
+    }
+
+    pub fn definition(&self, value: Value) -> Option<InstructionData> {
         let flow = &self.builder.func.dfg;
-        let ValueDef::Result(instruction, _) = flow.value_def(value) else { return None };
-        if let InstructionData::UnaryImm { imm, .. } = flow.insts[instruction] { Some(imm.bits() as u64) } else { None }
+        flow.value_def(value).inst().map(|instruction| flow.insts[instruction])
+    }
+
+    pub fn known(&self, value: Value) -> Option<u64> {
+        if let InstructionData::UnaryImm { imm, .. } = self.definition(value)? { Some(imm.bits() as u64) } else { None }
     }
 
     pub fn load(&mut self, kind: Type, base: Value, offset: i32) -> Value {
@@ -130,7 +175,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
     pub fn increase(&mut self, base: Value, offset: i32, amount: u32) {
         if amount > 0 {
             let old = self.load(I64, base, offset);
-            let new = self.ins().iadd_imm_s(old, i64::from(amount));
+            let new = self.plus(old, amount.into());
             self.store(new, base, offset);
         }
     }
@@ -147,6 +192,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
 
     pub fn set(&mut self, reg: Reg, value: Value) {
         if CACHEABLE >> reg.0 & 1 == 0 {
+            self.cache.environment.take_if(|_| reg == Reg::FLOAT_ENV);
             return self.store(value, self.core, reg_offset(reg));
         }
         let old = self.cache.values[reg.index()].replace(value);
@@ -162,18 +208,39 @@ impl<'a, 'f> Emitter<'a, 'f> {
         self.cache.dirty &= !registers;
     }
 
-    /// Flags are mostly dead before anything can see them, so they stay in host values for as long as they can.
-    pub fn write_back_but_flags(&mut self) {
-        self.write_back(!FLAGS);
+    /// A value that is zero if `word & mask == wanted`.
+    pub fn mismatch(&mut self, word: Value, mask: u64, wanted: u64) -> Value {
+        let key = (word, mask, wanted);
+        if let Some(&(_, value)) = self.cache.mismatches.iter().rfind(|(known, _)| *known == key) {
+            return value;
+        }
+        let [mask, wanted] = [mask, wanted].map(|constant| self.constant(constant));
+        let bits = self.binary(isa::BinaryOp::And, word, mask);
+        let value = self.binary(isa::BinaryOp::Xor, bits, wanted);
+        self.cache.mismatches.push((key, value));
+        value
+    }
+
+    pub fn call_with(&mut self, signature: Signature, callee: Value, arguments: &[Value]) -> Vec<Value> {
+        let builder = &mut *self.builder;
+        let signature = *self.signatures.entry(signature).or_insert_with_key(|new| builder.import_signature(new.clone()));
+        let call = self.ins().call_indirect(signature, callee, arguments);
+        self.builder.inst_results(call).to_vec()
     }
 
     pub fn call(&mut self, function: usize, arguments: &[Value]) -> Value {
-        let (convention, builder) = (self.builder.func.signature.call_conv, &mut *self.builder);
-        let signature = *self.signatures[arguments.len()]
-            .get_or_insert_with(|| builder.import_signature(signature(convention, arguments.len(), 1)));
-        let callee = self.constant(function as u64);
-        let call = self.ins().call_indirect(signature, callee, arguments);
-        self.builder.inst_results(call)[0]
+        let (convention, callee) = (self.builder.func.signature.call_conv, self.constant(function as u64));
+        self.call_with(signature(convention, arguments.len(), 1), callee, arguments)[0]
+    }
+
+    /// For a slow path. The second argument must be the core.
+    pub fn call_rarely(&mut self, function: usize, arguments: &[Value]) -> Value {
+        let mut inputs = arguments.to_vec();
+        inputs.resize(THUNK_ARGUMENTS, self.core);
+        inputs.push(self.constant(function as u64));
+        let thunk = self.constant(self.thunk as u64);
+        self.call_with(thunk_signature(), thunk, &inputs);
+        self.load(I64, self.core, control!(result))
     }
 
     pub fn cold_block(&mut self) -> ir::Block {
@@ -184,10 +251,12 @@ impl<'a, 'f> Emitter<'a, 'f> {
 
     /// Goes on in a new block unless `condition` holds.
     pub fn leave_if(&mut self, condition: Value, target: ir::Block) {
-        let next = self.builder.create_block();
-        self.ins().brif(condition, target, &[], next, &[]);
-        self.builder.seal_block(next);
-        self.builder.switch_to_block(next);
+        if self.known(condition) != Some(0) {
+            let next = self.builder.create_block();
+            self.ins().brif(condition, target, &[], next, &[]);
+            self.builder.seal_block(next);
+            self.builder.switch_to_block(next);
+        }
     }
 
     pub fn leave_if_compared(&mut self, value: Value, relation: IntCC, constant: u64, target: ir::Block) {
@@ -195,45 +264,27 @@ impl<'a, 'f> Emitter<'a, 'f> {
         self.leave_if(condition, target);
     }
 
-    /// A block that hands over to the interpreter, with the state as it is now.
-    pub fn exit(&mut self, place: u64, operand: Option<Value>) -> ir::Block {
-        self.write_back_but_flags();
-        let (block, clock) = (self.cold_block(), self.clock());
-        self.exits.push(PendingExit { block, cache: self.cache.clone(), place, operand, clock });
-        block
-    }
-
-    /// A block that has the interpreter run the current instruction again, and so find its fault.
-    pub fn retry(&mut self) -> ir::Block {
-        let block = self.retry.unwrap_or_else(|| self.exit(place(self.block, self.index as u32), None));
-        *self.retry.insert(block)
-    }
-
-    /// Goes to `otherwise` unless the guest may access these bytes, which span at most a page.
-    pub fn check_access(&mut self, address: Value, bytes: i64, access: Access, otherwise: ir::Block) {
-        let page = self.ins().ushr_imm_u(address, i64::from(PAGE.ilog2()));
-        self.leave_if_compared(page, IntCC::UnsignedGreaterThanOrEqual, Memory::PAGES, otherwise);
-        let entry = self.ins().ishl_imm_u(page, 3);
-        let entry = self.builder.ins().iadd(self.memory, entry);
-        let run_end = self.load(I64, entry, Memory::table_offset(access));
-        let end = self.ins().iadd_imm_s(address, bytes);
-        let is_past = self.ins().icmp(IntCC::UnsignedGreaterThan, end, run_end);
-        self.leave_if(is_past, otherwise);
-    }
-
-    pub fn host_address(&mut self, address: Value) -> Value {
-        self.builder.ins().iadd(self.memory, address)
-    }
-
-    /// Ends the fast path with `result`, and joins it with what `slow_path` computes in `slow`.
-    pub fn join(&mut self, result: Value, slow: ir::Block, slow_path: impl FnOnce(&mut Self) -> Value) -> Value {
-        let joined = self.builder.create_block();
-        let parameter = self.builder.append_block_param(joined, I64);
-        self.ins().jump(joined, &arguments(&[result]));
+    /// Ends the fast path with `results`, and joins them with what `slow_path` computes in `slow`. Nothing may have
+    /// entered the cache since the first jump there.
+    pub fn join_all(
+        &mut self,
+        results: &[Value],
+        slow: ir::Block,
+        slow_path: impl FnOnce(&mut Self) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let (joined, cache) = (self.builder.create_block(), self.cache.clone());
+        let join = |&result: &Value| self.builder.append_block_param(joined, self.builder.func.dfg.value_type(result));
+        let parameters = results.iter().map(join).collect();
+        self.ins().jump(joined, &arguments(results));
         self.builder.switch_to_block(slow);
-        let result = slow_path(self);
-        self.ins().jump(joined, &arguments(&[result]));
+        let results = slow_path(self);
+        self.ins().jump(joined, &arguments(&results));
         self.builder.switch_to_block(joined);
-        parameter
+        self.cache = cache;
+        parameters
+    }
+
+    pub fn join(&mut self, result: Value, slow: ir::Block, slow_path: impl FnOnce(&mut Self) -> Value) -> Value {
+        self.join_all(&[result], slow, |emitter| vec![slow_path(emitter)])[0]
     }
 }

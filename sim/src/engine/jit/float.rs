@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32, F64, I64};
-use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, Type, Value};
+use cranelift_codegen::ir::{self, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, Value};
 use isa::float::host::HostGate;
 use isa::float::{Env, Float, FloatOp, Format, Orders, Rounding};
 use isa::{Reg, Size};
@@ -49,14 +49,25 @@ pub fn acceptable_magnitudes(op: FloatOp, format: Format) -> (u64, u64) {
 
 impl Emitter<'_, '_> {
     pub fn bitcast(&mut self, kind: Type, value: Value) -> Value {
-        self.ins().bitcast(kind, MemFlagsData::new().with_endianness(ir::Endianness::Little), value)
+        let value = match self.definition(value) {
+            Some(InstructionData::LoadNoOffset { opcode: Opcode::Bitcast, arg, .. }) => arg,
+            _ => value,
+        };
+        let flags = MemFlagsData::new().with_endianness(ir::Endianness::Little);
+        if self.type_of(value) == kind { value } else { self.ins().bitcast(kind, flags, value) }
     }
 
-    /// Goes to `slow` unless the controls are the host's and, if the operation `rounds`, "inexact" is already set.
-    pub fn check_environment(&mut self, float: &Float, rounds: bool, slow: ir::Block) {
-        let (env, inexact) = (self.get(Reg::FLOAT_ENV), if rounds && !float.silent { Env::INEXACT } else { 0 });
-        let bits = self.ins().band_imm_u(env, (HostGate::new(*float).controls() | inexact) as i64);
-        self.leave_if_compared(bits, IntCC::NotEqual, inexact, slow);
+    /// Zero if the controls are the host's and, if the operation `rounds`, "inexact" is already set.
+    pub fn unusual_environment(&mut self, float: &Float, rounds: bool) -> Value {
+        let env = self.cache.environment.unwrap_or_else(|| self.get(Reg::FLOAT_ENV));
+        self.cache.environment = Some(env);
+        let inexact = if rounds && !float.silent { Env::INEXACT } else { 0 };
+        self.mismatch(env, HostGate::new(*float).controls() | inexact, inexact)
+    }
+
+    fn check_environment(&mut self, float: &Float, rounds: bool, slow: ir::Block) {
+        let is_unusual = self.unusual_environment(float, rounds);
+        self.leave_if(is_unusual, slow);
     }
 
     /// On scalars or on vectors.
@@ -76,7 +87,8 @@ impl Emitter<'_, '_> {
     }
 
     fn float_from_bits(&mut self, kind: Type, size: Size, value: Value) -> Value {
-        let narrow = self.narrow(value, size);
+        let unboxed = self.with_bits_set(value).filter(|&(_, set)| set & size.ones() == 0);
+        let narrow = self.narrow(unboxed.map_or(value, |(bits, _)| bits), size);
         self.bitcast(kind, narrow)
     }
 
@@ -85,34 +97,40 @@ impl Emitter<'_, '_> {
         self.widen(bits, false)
     }
 
-    /// The bits of a result, after leaving for `slow` if its magnitude is outside the range.
-    fn checked_bits(&mut self, value: Value, size: Size, (lowest, highest): (u64, u64), slow: ir::Block) -> Value {
-        let bits = self.bits_of(size, value);
-        let magnitude = self.ins().band_imm_u(bits, (size.sign_bit() - 1) as i64);
-        let above_lowest = self.ins().iadd_imm_s(magnitude, -(lowest as i64));
-        self.leave_if_compared(above_lowest, IntCC::UnsignedGreaterThan, highest - lowest, slow);
-        bits
+    /// Leaves for `slow` if the magnitude of a number is outside the range.
+    fn check_magnitude(&mut self, value: Value, size: Size, (lowest, highest): (u64, u64), slow: ir::Block) -> Value {
+        // Doubling drops the sign, and the low half of a double does not matter.
+        let (bits, dropped) = (self.bitcast(int_type(size), value), size.bits() - 32);
+        let top = if dropped > 0 { self.ins().ushr_imm_u(bits, 32) } else { bits };
+        let top = if dropped > 0 { self.narrow(top, Size::S) } else { top };
+        let [lowest, highest] = [lowest, highest].map(|bound| (bound >> dropped << 1) as u32);
+        let doubled = self.ins().iadd(top, top);
+        let above_lowest = self.plus(doubled, (lowest as i32).wrapping_neg().into());
+        let is_outside = self.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, above_lowest, i64::from(highest - lowest));
+        self.leave_if(is_outside, slow);
+        value
     }
 
     pub fn float(&mut self, float: &Float, operands: [Value; 3]) -> Value {
-        let exactly = |emitter: &mut Self| {
-            let inputs = [
-                emitter.core,
-                emitter.constant(std::ptr::from_ref(float) as u64),
-                operands[0],
-                operands[1],
-                operands[2],
-            ];
-            emitter.call(helpers::float as *const () as usize, &inputs)
-        };
+        let (helper, [a, b, c]) = (helpers::float as *const () as usize, operands);
+        let inputs = |emitter: &mut Self| [emitter.constant(std::ptr::from_ref(float) as u64), emitter.core, a, b, c];
         let slow = self.cold_block();
-        match self.usual_case(float, operands, slow) {
-            Some(result) => self.join(result, slow, exactly),
-            None => exactly(self),
-        }
+        let Some(usual) = self.usual_case(float, operands, slow) else {
+            let inputs = inputs(self);
+            return self.call(helper, &inputs);
+        };
+        // A number stays in its host register for the next operation.
+        let kind = self.type_of(usual);
+        let size = if kind == F32 { Size::S } else { Size::D };
+        let result = self.join(usual, slow, |emitter| {
+            let inputs = inputs(emitter);
+            let bits = emitter.call_rarely(helper, &inputs);
+            emitter.float_from_bits(kind, size, bits)
+        });
+        self.bits_of(size, result)
     }
 
-    /// Emits nothing if it returns `None`.
+    /// Gives a number or an integer, or `None` if it has no short way.
     fn usual_case(&mut self, float: &Float, operands: [Value; 3], slow: ir::Block) -> Option<Value> {
         use FloatOp::*;
         let (format, size, kind) = (float.format, float.format.size(), float_type(float.format)?);
@@ -121,7 +139,7 @@ impl Emitter<'_, '_> {
             op if is_arithmetic(float) => {
                 self.check_environment(float, true, slow);
                 let result = self.arithmetic(op, [a, b, c]);
-                self.checked_bits(result, size, acceptable_magnitudes(op, format), slow)
+                self.check_magnitude(result, size, acceptable_magnitudes(op, format), slow)
             }
             Compare { .. } | CompareFlags { .. } | Min | Max | MinNumber | MaxNumber => {
                 self.check_environment(float, false, slow);
@@ -150,7 +168,7 @@ impl Emitter<'_, '_> {
                 let (to_kind, narrows) = (float_type(to)?, to.size() < size);
                 self.check_environment(float, narrows, slow);
                 let result = if narrows { self.ins().fdemote(to_kind, a) } else { self.ins().fpromote(to_kind, a) };
-                self.checked_bits(result, to.size(), acceptable_magnitudes(if narrows { Mul } else { Add }, to), slow)
+                self.check_magnitude(result, to.size(), acceptable_magnitudes(if narrows { Mul } else { Add }, to), slow)
             }
             FromInt { size: from, signed, fraction_bits: 0 } if rounds_to_nearest(float) => {
                 self.check_environment(float, from.bits() > format.fraction_bits(), slow);
@@ -159,13 +177,13 @@ impl Emitter<'_, '_> {
                 if !signed {
                     self.leave_if_compared(integer, IntCC::SignedLessThan, 0, slow);
                 }
-                let result = self.ins().fcvt_from_sint(kind, integer);
-                self.bits_of(size, result)
+                self.ins().fcvt_from_sint(kind, integer)
             }
             ToInt { size: to, signed, fraction_bits: 0 } if float.rounding == Some(Rounding::TowardZero) => {
                 self.check_environment(float, true, slow);
-                let bits = self.checked_bits(a, size, (0, format.encode(to.sign_bit() as f64) - 1), slow);
+                self.check_magnitude(a, size, (0, format.encode(to.sign_bit() as f64) - 1), slow);
                 if !signed {
+                    let bits = self.bits_of(size, a);
                     self.leave_if_compared(bits, IntCC::UnsignedGreaterThanOrEqual, size.sign_bit(), slow);
                 }
                 self.ins().fcvt_to_sint_sat(I64, a)

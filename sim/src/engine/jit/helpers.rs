@@ -6,33 +6,32 @@ use traces::{BlockId, FunctionId};
 
 use crate::engine::Core;
 
-pub extern "C" fn float(core: &mut Core, float: &Float, a: u64, b: u64, c: u64) -> u64 {
+/// A signal, and the instruction that raises it.
+pub struct Raised {
+    pub signal: Signal,
+    pub ticks: u64,
+    pub address: u64,
+}
+
+pub extern "C" fn float(float: &Float, core: &mut Core, a: u64, b: u64, c: u64) -> u64 {
     float.apply(Env::of(&mut core.cpu[Reg::FLOAT_ENV]), [a, b, c])
 }
 
 /// Returns the clock.
-pub extern "C" fn signal(
-    core: &mut Core,
-    frame: u64,
-    clock: u64,
-    ticks: u64,
-    signal: &Signal,
-    value: u64,
-    address: u64,
-) -> u64 {
+pub extern "C" fn signal(raised: &Raised, core: &mut Core, frame: u64, clock: u64, value: u64) -> u64 {
     core.recorder.stack.resume(frame, clock);
-    core.signal(*signal, value, ticks, address);
+    core.signal(raised.signal, value, raised.ticks, raised.address);
     core.recorder.stack.clock
 }
 
-pub extern "C" fn inspect(core: &mut Core, frame: u64, clock: u64, function: u64, block: u64) -> u64 {
+pub extern "C" fn inspect(function: u64, core: &mut Core, frame: u64, clock: u64, block: u64) -> u64 {
     core.recorder.stack.resume(frame, clock);
     core.rules.inspect(&mut core.recorder, &core.cpu, FunctionId(function as u32), BlockId(block as u32));
     0
 }
 
 /// The record for a call to `key`, or zero if the interpreter must make the call.
-pub extern "C" fn link(core: &mut Core, frame: u64, clock: u64, block: u64, key: u64) -> u64 {
+pub extern "C" fn link(block: u64, core: &mut Core, frame: u64, clock: u64, key: u64) -> u64 {
     core.recorder.stack.resume(frame, clock);
     let record = core.recorder.linked(BlockId(block as u32), key);
     record.filter(|&record| core.recorder.engine_word(record) != 0).map_or(0, |record| record.0)

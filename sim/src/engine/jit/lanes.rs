@@ -1,17 +1,27 @@
-//! One 128-bit piece of a short vector operation. The operation's kernel defines what each must do.
+//! Short vector arithmetic, a piece at a time. The operation's kernel defines what each must do.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{I8X16, I16X8, I32, I64, I64X2};
-use cranelift_codegen::ir::{self, InstBuilder, Type, Value};
+use cranelift_codegen::ir::types::{I8X16, I16X8, I32X4};
+use cranelift_codegen::ir::{InstBuilder, Type, Value};
 use isa::float::{Float, FloatOp, Orders};
-use isa::{InlineOp, Loc, Operand, Reg, Shape, Size};
+use isa::{InlineOp, Operand, Shape, Size};
 
-use super::emit::{Emitter, vector_offset};
+use super::emit::Emitter;
 use super::float::{acceptable_magnitudes, converts_words, float_type, is_arithmetic};
 use super::scalar::{condition_code, int_type};
-use super::vector::PIECE;
+use super::vector_file::{Content, PIECE, pieces};
 
-fn vector_type(lane: Type) -> Type {
+/// The lanes of an operation that need more than their result, gathered over its pieces.
+#[derive(Default)]
+pub struct Doubts {
+    /// The active lanes of the piece in hand, if not all are.
+    active: Option<Value>,
+    /// The kernel must do the whole operation again if any is set.
+    pub unusual: Option<Value>,
+    pub saturated: Option<Value>,
+}
+
+pub fn vector_type(lane: Type) -> Type {
     lane.by(128 / lane.bits()).expect("every lane type has a 128-bit vector")
 }
 
@@ -28,59 +38,114 @@ pub fn has_instructions(op: &InlineOp, size: Size) -> bool {
                 && float_type(float.format).is_some()
                 && float.format.size() == size
         }
-        InlineOp::Mul | InlineOp::MulAdd | InlineOp::MulSub => size != Size::B,
         InlineOp::SaturatingAdd { .. } | InlineOp::SaturatingSub { .. } => size <= Size::H,
         InlineOp::ByteDot { .. } => size == Size::S,
         InlineOp::Lookup(blocks) => *blocks <= 4,
         InlineOp::Shuffle(blocks) => blocks.iter().all(|contributions| contributions.len() <= 4),
-        InlineOp::Resize { from, .. } => from.log2() <= size.log2() + 1 && *from < Size::Q,
-        _ => true,
+        InlineOp::Resize { from, .. } => from.log2() <= size.log2() + 2 && *from < Size::Q,
+        InlineOp::LoadFields(fields) => *fields <= 4,
+        InlineOp::StoreFields(fields) => fields.len() <= 4,
+        InlineOp::Pack { spacing, .. } => *spacing == Size::B || *spacing == size,
+        _ => size < Size::Q || matches!(op, InlineOp::Shuffle(_)),
     }
 }
 
 impl Emitter<'_, '_> {
-    /// Eight bytes are repeated, so that the unused lanes behave as the used ones do.
-    fn load_piece(&mut self, kind: Type, at: Loc, bytes: u32) -> Value {
-        if bytes >= PIECE {
-            return self.load(kind, self.core, vector_offset(at));
-        }
-        let word = self.load(I64, self.core, vector_offset(at));
-        let doubled = self.ins().splat(I64X2, word);
-        self.bitcast(kind, doubled)
+    pub fn repeated(&mut self, size: Size, value: Value) -> Value {
+        let kind = vector_type(int_type(size));
+        let Some(constant) = self.known(value) else {
+            let lane = self.narrow(value, size);
+            return self.ins().splat(kind, lane);
+        };
+        let word = self.constant(size.replicate(constant));
+        let vector = self.vector_of(Content::Word(word));
+        self.bitcast(kind, vector)
     }
 
-    fn repeated(&mut self, size: Size, value: Value) -> Value {
-        let lane = self.narrow(value, size);
-        self.ins().splat(vector_type(int_type(size)), lane)
+    /// The pieces of the result of an operation that does not touch memory.
+    pub fn compute(&mut self, shape: &Shape, [x, y]: [Value; 2], masks: Option<&[Value]>, doubts: &mut Doubts) -> Vec<Value> {
+        let (size, bytes) = (shape.size, shape.bytes);
+        match (&shape.op, shape.operands) {
+            (InlineOp::Shuffle(blocks), _) => blocks.iter().map(|block| self.assemble(block)).collect(),
+            (&InlineOp::Resize { from, signed }, [Operand::Vector(at), ..]) => self.resize(at, [from, size], signed, bytes),
+            (&InlineOp::Lookup(blocks), [Operand::Vector(indices), Operand::Vector(table), _]) => {
+                let table = self.read_pieces(table, blocks as u32 * PIECE);
+                self.read_pieces(indices, bytes).into_iter().map(|indices| self.look_up(indices, &table)).collect()
+            }
+            (&InlineOp::Expand { from, spacing }, _) => {
+                let word = self.read_lane(from, Size::D);
+                self.expand(word, spacing, size, bytes)
+            }
+            (InlineOp::Ramp, _) => pieces(bytes).map(|(offset, _)| self.ramp(size, offset, x, y)).collect(),
+            (_, operands) => {
+                let (kind, scalar) = (vector_type(int_type(size)), self.repeated(size, x));
+                let piece = |(index, (offset, length)): (usize, (u32, u32))| {
+                    let operands = operands.map(|operand| {
+                        let Operand::Vector(at) = operand else { return scalar };
+                        let lanes = self.read_vector(at + offset as usize, length);
+                        self.bitcast(kind, lanes)
+                    });
+                    let within = || std::array::from_fn(|byte| if (byte as u32) < length { !0 } else { 0 });
+                    let within = (length < PIECE).then(|| self.vector_constant(within()));
+                    doubts.active = self.merged(within, masks.map(|masks| masks[index]), |ins, a, b| ins.band(a, b));
+                    self.piece(&shape.op, size, operands, x, doubts)
+                };
+                pieces(bytes).enumerate().map(piece).collect()
+            }
+        }
     }
 
-    pub fn piece(&mut self, shape: &Shape, piece: u32, scalar: Value, slow: ir::Block) -> Value {
-        let (size, kind, offset) = (shape.size, vector_type(int_type(shape.size)), (piece * PIECE) as usize);
-        match (&shape.op, shape.operands[0]) {
-            (InlineOp::Shuffle(blocks), _) => return self.shuffle(&blocks[piece as usize]),
-            (&InlineOp::Resize { from, signed }, Operand::Vector(at)) => {
-                return self.resize(at + (offset << from.log2() >> size.log2()), from, size, signed);
-            }
-            (&InlineOp::Lookup(blocks), Operand::Vector(at)) => {
-                let indices = self.load_piece(kind, at + offset, shape.bytes);
-                return self.look_up(indices, shape.operands[1], blocks);
-            }
-            _ => {}
+    /// Combines those of two sets of lanes that are given.
+    fn merged(
+        &mut self,
+        a: Option<Value>,
+        b: Option<Value>,
+        combine: fn(cranelift_frontend::FuncInstBuilder, Value, Value) -> Value,
+    ) -> Option<Value> {
+        let [a, b] = [a, b].map(|lanes| lanes.map(|lanes| self.bitcast(I8X16, lanes)));
+        a.zip(b).map(|(a, b)| combine(self.ins(), a, b)).or(a).or(b)
+    }
+
+    /// Adds the active ones among `lanes` to those `so_far`.
+    fn gathered(&mut self, so_far: Option<Value>, lanes: Value, active: Option<Value>) -> Option<Value> {
+        let lanes = self.merged(Some(lanes), active, |ins, a, b| ins.band(a, b));
+        self.merged(so_far, lanes, |ins, a, b| ins.bor(a, b))
+    }
+
+    fn ramp(&mut self, size: Size, offset: u32, start: Value, step: Value) -> Value {
+        let index = |byte: usize| if byte.is_multiple_of(size.bytes()) { (offset as usize + byte) / size.bytes() } else { 0 };
+        let indices = self.vector_constant(std::array::from_fn(|byte| index(byte) as u8));
+        let (mut steps, start) = (self.bitcast(vector_type(int_type(size)), indices), self.repeated(size, start));
+        if self.known(step) != Some(1) {
+            let step = self.repeated(size, step);
+            steps = self.product(size, steps, step);
         }
-        let [a, b, c] = shape.operands.map(|operand| match operand {
-            Operand::Vector(at) => self.load_piece(kind, at + offset, shape.bytes),
-            Operand::Scalar | Operand::Unused => self.repeated(size, scalar),
-        });
-        match shape.op {
+        self.ins().iadd(start, steps)
+    }
+
+    /// Hosts multiply no bytes, so those go as the even and the odd ones of wider lanes.
+    fn product(&mut self, size: Size, a: Value, b: Value) -> Value {
+        if size != Size::B {
+            return self.ins().imul(a, b);
+        }
+        let ([a, b], low) = ([a, b].map(|bytes| self.bitcast(I16X8, bytes)), self.splat_constant(Size::H, 0xff));
+        let (high_a, high_b) = (self.ins().ushr_imm_u(a, 8), self.ins().band_not(b, low));
+        let (even, odd) = (self.ins().imul(a, b), self.ins().imul(high_a, high_b));
+        self.blend(low, even, odd)
+    }
+
+    fn piece(&mut self, op: &InlineOp, size: Size, [a, b, c]: [Value; 3], scalar: Value, doubts: &mut Doubts) -> Value {
+        let kind = vector_type(int_type(size));
+        match *op {
             InlineOp::Add => self.ins().iadd(a, b),
             InlineOp::Sub => self.ins().isub(a, b),
-            InlineOp::Mul => self.ins().imul(a, b),
+            InlineOp::Mul => self.product(size, a, b),
             InlineOp::MulAdd => {
-                let product = self.ins().imul(b, c);
+                let product = self.product(size, b, c);
                 self.ins().iadd(a, product)
             }
             InlineOp::MulSub => {
-                let product = self.ins().imul(b, c);
+                let product = self.product(size, b, c);
                 self.ins().isub(a, product)
             }
             InlineOp::Abs => self.ins().iabs(a),
@@ -98,17 +163,17 @@ impl Emitter<'_, '_> {
             InlineOp::SaturatingAdd { signed } => {
                 let (wrapped, sum) =
                     (self.ins().iadd(a, b), if signed { self.ins().sadd_sat(a, b) } else { self.ins().uadd_sat(a, b) });
-                self.noting_saturation(sum, wrapped)
+                self.noting_saturation(sum, wrapped, doubts)
             }
             InlineOp::SaturatingSub { signed } => {
                 let (wrapped, difference) =
                     (self.ins().isub(a, b), if signed { self.ins().ssub_sat(a, b) } else { self.ins().usub_sat(a, b) });
-                self.noting_saturation(difference, wrapped)
+                self.noting_saturation(difference, wrapped, doubts)
             }
             InlineOp::Clamp { signed } => {
                 let raised = self.maximum(a, b, signed);
                 let clamped = self.minimum(raised, c, signed);
-                self.noting_saturation(clamped, a)
+                self.noting_saturation(clamped, a, doubts)
             }
             InlineOp::ByteDot { signed } => {
                 let [b, c] =
@@ -138,24 +203,22 @@ impl Emitter<'_, '_> {
                 let floats = vector_type(float_type(float.format).unwrap_or(kind));
                 let operands = [a, b, c].map(|operand| self.bitcast(floats, operand));
                 match float.op {
-                    _ if only_compares(&float) => self.compare_floats(float.op, size, [a, b], operands, slow),
+                    _ if only_compares(&float) => self.compare_floats(float.op, size, [a, b], operands, doubts),
                     FloatOp::FromInt { .. } => self.ins().fcvt_from_sint(floats, a),
                     FloatOp::ToInt { .. } => {
-                        self.check_magnitudes(a, size, (0, float.format.encode(size.sign_bit() as f64) - 1), slow);
+                        self.check_magnitudes(a, size, (0, float.format.encode(size.sign_bit() as f64) - 1), doubts);
                         self.ins().fcvt_to_sint_sat(kind, operands[0])
                     }
                     op => {
                         let result = self.arithmetic(op, operands);
                         let bits = self.bitcast(kind, result);
-                        self.check_magnitudes(bits, size, acceptable_magnitudes(op, float.format), slow);
+                        self.check_magnitudes(bits, size, acceptable_magnitudes(op, float.format), doubts);
                         bits
                     }
                 }
             }
-            InlineOp::Move | InlineOp::LoadRepeated => a,
-            InlineOp::Load | InlineOp::Store | InlineOp::Lookup(_) | InlineOp::Shuffle(_) | InlineOp::Resize { .. } => {
-                unreachable!("these take no lanes as operands")
-            }
+            InlineOp::Move => a,
+            _ => unreachable!("{op:?} does not go lane by lane"),
         }
     }
 
@@ -172,12 +235,9 @@ impl Emitter<'_, '_> {
         if signed { self.ins().smax(a, b) } else { self.ins().umax(a, b) }
     }
 
-    fn noting_saturation(&mut self, result: Value, unsaturated: Value) -> Value {
+    fn noting_saturation(&mut self, result: Value, unsaturated: Value, doubts: &mut Doubts) -> Value {
         let differs = self.ins().bxor(result, unsaturated);
-        let (any, old) = (self.ins().vany_true(differs), self.get(Reg::SATURATED));
-        let any = self.widen(any, false);
-        let flag = self.ins().bor(old, any);
-        self.set(Reg::SATURATED, flag);
+        doubts.saturated = self.gathered(doubts.saturated, differs, doubts.active);
         result
     }
 
@@ -194,17 +254,6 @@ impl Emitter<'_, '_> {
         self.ins().iadd_pairwise(low, high)
     }
 
-    fn look_up(&mut self, indices: Value, table: Operand, blocks: usize) -> Value {
-        let Operand::Vector(table) = table else { unreachable!("a table is a vector") };
-        (0..blocks).fold(self.splat_constant(Size::B, 0), |found, block| {
-            let (entries, first) =
-                (self.load_piece(I8X16, table + 16 * block, PIECE), self.splat_constant(Size::B, 16 * block as u64));
-            let within = self.ins().isub(indices, first);
-            let here = self.ins().swizzle(entries, within);
-            self.ins().bor(found, here)
-        })
-    }
-
     /// A comparison, a minimum or a maximum, of lanes that are given both as bits and as numbers.
     fn compare_floats(
         &mut self,
@@ -212,11 +261,10 @@ impl Emitter<'_, '_> {
         size: Size,
         [a, b]: [Value; 2],
         [x, y, _]: [Value; 3],
-        slow: ir::Block,
+        doubts: &mut Doubts,
     ) -> Value {
         let unordered = self.ins().fcmp(FloatCC::Unordered, x, y);
-        let any = self.ins().vhigh_bits(I32, unordered);
-        self.leave_if(any, slow);
+        doubts.unusual = self.gathered(doubts.unusual, unordered, doubts.active);
         let [less, equal, greater] =
             [FloatCC::LessThan, FloatCC::Equal, FloatCC::GreaterThan].map(|order| self.ins().fcmp(order, x, y));
         if let FloatOp::Compare { accepts, .. } = op {
@@ -231,48 +279,19 @@ impl Emitter<'_, '_> {
         self.ins().bitselect(equal, tied, winner)
     }
 
-    /// Goes to `slow` if the magnitude of any floating-point lane is outside the range.
-    fn check_magnitudes(&mut self, bits: Value, size: Size, (lowest, highest): (u64, u64), slow: ir::Block) {
+    /// Doubts the floating-point lanes whose magnitude is outside the range. The low half of a double does not matter.
+    fn check_magnitudes(&mut self, bits: Value, size: Size, (lowest, highest): (u64, u64), doubts: &mut Doubts) {
+        let (dropped, sign) = (size.bits() - 32, Size::S.sign_bit());
+        let [lowest, highest] = [lowest, highest].map(|bound| bound >> dropped);
         // Shifted so that the range starts at the lowest signed number, one signed comparison tests it.
-        let [unsigned, shift, limit] =
-            [size.sign_bit() - 1, size.sign_bit() - lowest, size.sign_bit() + highest - lowest]
-                .map(|constant| self.splat_constant(size, constant));
+        let [unsigned, shift, limit] = [sign - 1, sign - lowest, sign + highest - lowest].map(|constant| {
+            let lanes = self.splat_constant(size, constant << dropped);
+            self.bitcast(I32X4, lanes)
+        });
+        let bits = self.bitcast(I32X4, bits);
         let magnitudes = self.ins().band(bits, unsigned);
         let shifted = self.ins().iadd(magnitudes, shift);
         let outside = self.ins().icmp(IntCC::SignedGreaterThan, shifted, limit);
-        let any = self.ins().vhigh_bits(I32, outside);
-        self.leave_if(any, slow);
-    }
-
-    fn shuffle(&mut self, contributions: &[(Loc, [u8; 16])]) -> Value {
-        let zeros = self.builder.func.dfg.constants.insert([0; 16].as_slice().into());
-        let mut result = self.ins().vconst(I8X16, zeros);
-        for &(from, bytes) in contributions {
-            // Indices from 16 up take from the second operand.
-            let pattern: Vec<u8> =
-                (0..).zip(bytes).map(|(position, byte)| if byte < 16 { 16 + byte } else { position }).collect();
-            let (pattern, source) = (
-                self.builder.func.dfg.immediates.push(pattern.into()),
-                self.load(I8X16, self.core, vector_offset(from)),
-            );
-            result = self.ins().shuffle(result, source, pattern);
-        }
-        result
-    }
-
-    fn resize(&mut self, at: Loc, from: Size, to: Size, signed: bool) -> Value {
-        if from > to {
-            let low_half = |byte: usize| byte / to.bytes() * from.bytes() + byte % to.bytes();
-            let part = |half: usize| {
-                (
-                    at + 16 * half,
-                    std::array::from_fn(|byte| if byte / 8 == half { (low_half(byte) % 16) as u8 } else { 0x80 }),
-                )
-            };
-            return self.shuffle(&[part(0), part(1)]);
-        }
-        let narrow = self.load_piece(vector_type(int_type(from)), at, 8);
-        (from.log2()..to.log2())
-            .fold(narrow, |value, _| if signed { self.ins().swiden_low(value) } else { self.ins().uwiden_low(value) })
+        doubts.unusual = self.gathered(doubts.unusual, outside, doubts.active);
     }
 }

@@ -1,27 +1,38 @@
 //! Compiles a function's hot blocks with Cranelift.
 //!
-//! Guest registers are cached in host registers and written through to the state, so compiled code can stop at any
-//! instruction with almost nothing to put in order. Whatever it does not expect, it leaves to the interpreter.
+//! Guest registers are cached in host registers, and compiled code can stop at any instruction by storing the few that
+//! the state lacks. Whatever it does not expect, it leaves to the interpreter.
 #![expect(unsafe_code, reason = "this is the boundary with compiled code")]
 
 mod blocks;
 mod calls;
+mod checks;
 mod emit;
+mod exits;
 mod float;
 mod helpers;
+mod job;
 mod lanes;
+mod leaves;
 mod plan;
 mod scalar;
-mod unit;
-mod vector;
+mod shapes;
+mod shuffles;
+mod signals;
+mod vector_file;
+
+pub use job::{Job, Scrutiny};
+
+use std::sync::Arc;
 
 use cranelift_codegen::ir::{AbiParam, Signature, types::I64};
+use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::Module;
-use isa::Isa;
-use traces::{Block, BlockId, FunctionId};
+use isa::{Isa, Memory};
+use traces::{BlockId, FunctionId};
 
 use super::{Core, Position, Step};
 
@@ -41,6 +52,8 @@ pub struct Control {
     /// A block in the low half, and in the high half an instruction or one of the constants below.
     exit_place: u64,
     exit_operand: u64,
+    /// Of the last call through the thunk.
+    result: u64,
 }
 
 const AT_START: u32 = u32::MAX;
@@ -56,23 +69,15 @@ struct Return {
     clock: u64,
 }
 
-/// Takes the core, guest memory, the frame, its record, the clock and the block to start at.
-type Entry = unsafe extern "C" fn(*mut Core, u64, u64, u64, u64, u64) -> Return;
-
-pub struct Job {
-    pub function: FunctionId,
-    pub version: u32,
-    pub is_watched: bool,
-    pub inspects_blocks: bool,
-    pub isa: Isa,
-    pub blocks: Vec<Block>,
-    pub counts: Vec<u64>,
-    pub included: Vec<bool>,
-}
+/// Takes the core, the frame, its record, the clock and the block to start at.
+type Entry = unsafe extern "C" fn(*mut Core, u64, u64, u64, u64) -> Return;
 
 pub struct Code {
     pub function: FunctionId,
     pub version: u32,
+    pub scrutiny: Scrutiny,
+    /// The code holds their addresses.
+    _raised: Vec<Arc<helpers::Raised>>,
     entry: Entry,
     starts: Vec<bool>,
     isa: Isa,
@@ -97,11 +102,11 @@ impl Code {
         let stack = &mut core.recorder.stack;
         let (frame, record, clock) = (stack.address_of(stack.depth()), stack.top().record.0, stack.clock);
         core.control.frame_limit = stack.address_of((stack.depth() + 1).next_multiple_of(HOST_DEPTH));
-        let memory = core.cpu.memory.base();
+        assert_eq!(core.cpu.memory.base(), std::ptr::from_ref(core) as u64 + Memory::ABOVE_ANNEX as u64);
         // SAFETY: the code was compiled for this version of the top frame's function, whose record it indexes, and it
         // checks each guest access and each push. Its kernels live on in the recorder's blocks, which are never
         // dropped, and the compiler outlives every `Code`.
-        let returned = unsafe { (self.entry)(core, memory, frame, record, clock, block.0.into()) };
+        let returned = unsafe { (self.entry)(core, frame, record, clock, block.0.into()) };
         let Control { exit_frame, exit_clock, exit_place, exit_operand, .. } = core.control;
         let (key, step) = if returned.clock == UNWINDING {
             core.recorder.stack.resume(exit_frame, exit_clock);
@@ -128,6 +133,7 @@ pub struct Compiler {
     /// `None` on a host that Cranelift does not know, where everything is interpreted.
     module: Option<JITModule>,
     builder: FunctionBuilderContext,
+    thunk: Option<usize>,
 }
 
 impl Compiler {
@@ -142,27 +148,42 @@ impl Compiler {
         let host = cranelift_native::builder().ok().and_then(|host| host.finish(settings::Flags::new(flags)).ok());
         let module =
             host.map(|host| JITModule::new(JITBuilder::with_isa(host, cranelift_module::default_libcall_names())));
-        Compiler { module, builder: FunctionBuilderContext::new() }
+        Compiler { module, builder: FunctionBuilderContext::new(), thunk: None }
     }
 
     /// `None` if the function is beyond Cranelift's limits. It is then interpreted.
     pub fn compile(&mut self, job: Job) -> Option<Code> {
+        let convention = self.module.as_ref()?.isa().default_call_conv();
+        if self.thunk.is_none() {
+            self.thunk = self.define(emit::thunk_signature(), |builder| emit::emit_thunk(builder, convention));
+        }
+        let (thunk, plan, mut raised) = (self.thunk?, plan::Plan::new(&job), Vec::new());
+        let address = self.define(signature(convention, 5, 2), |builder| {
+            raised = blocks::emit_function(builder, &job, &plan, thunk);
+        })?;
+        // SAFETY: the function has just been defined with the signature of `Entry`.
+        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(std::ptr::with_exposed_provenance(address)) };
+        let Job { function, version, scrutiny, isa, .. } = job;
+        Some(Code { function, version, scrutiny, _raised: raised, entry, starts: plan.starts, isa })
+    }
+
+    /// Gives the address of the new function.
+    fn define(&mut self, signature: Signature, emit: impl FnOnce(&mut FunctionBuilder)) -> Option<usize> {
         let module = self.module.as_mut()?;
-        let mut context = module.make_context();
-        context.func.signature = signature(module.isa().default_call_conv(), 6, 2);
-        let id = module.declare_anonymous_function(&context.func.signature).ok()?;
-        let plan = plan::Plan::new(&job);
+        let (mut context, id) = (module.make_context(), module.declare_anonymous_function(&signature).ok()?);
+        context.func.signature = signature;
         let mut builder = FunctionBuilder::new(&mut context.func, &mut self.builder);
-        blocks::emit_function(&mut builder, &job, &plan);
+        let entry = builder.create_block();
+        builder.append_block_params_for_function_params(entry);
+        builder.switch_to_block(entry);
+        emit(&mut builder);
         builder.seal_all_blocks();
         builder.finalize(module.target_config());
         let defined = module.define_function(id, &mut context);
         debug_assert!(defined.is_ok(), "{defined:?}");
         defined.ok()?;
         module.finalize_definitions().ok()?;
-        // SAFETY: the function has just been defined with the signature of `Entry`.
-        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) };
-        Some(Code { function: job.function, version: job.version, entry, starts: plan.starts, isa: job.isa })
+        Some(module.get_finalized_function(id).expose_provenance())
     }
 }
 
@@ -175,7 +196,7 @@ impl Drop for Compiler {
     }
 }
 
-fn signature(convention: cranelift_codegen::isa::CallConv, parameters: usize, results: usize) -> Signature {
+fn signature(convention: CallConv, parameters: usize, results: usize) -> Signature {
     let words = |count| vec![AbiParam::new(I64); count];
     Signature { params: words(parameters), returns: words(results), call_conv: convention }
 }

@@ -1,10 +1,9 @@
 //! What is decided about a function before any of it is emitted.
 
-use isa::{Access, BinaryOp, Op, Reg};
-use rustc_hash::FxHashMap;
+use isa::{Class, Instruction, Op, Reg, Subclass, VectorSet};
 use traces::{Block, BlockId, Exit};
 
-use super::Job;
+use super::{Job, Scrutiny};
 
 /// A bit for each [`Reg`].
 pub type RegSet = u128;
@@ -13,7 +12,9 @@ pub const FLAGS: RegSet = 0b111 << Reg::FLAG_LEFT.0;
 /// The registers that no kernel or helper changes, which can therefore be cached.
 pub const CACHEABLE: RegSet = (u64::MAX as RegSet) | FLAGS | 1 << Reg::VL.0;
 /// What is left of the host's registers after the pointers and the clock.
-const CARRIED_REGISTERS: usize = 8;
+const CARRIED_REGISTERS: usize = 7;
+/// RISC-V's floating-point registers are as quick to reach from the state as from an integer register.
+const CARRIABLE: RegSet = u32::MAX as RegSet | 1 << Reg::VL.0;
 const LARGEST_LOOP: usize = 64;
 
 pub fn members(set: RegSet) -> impl Iterator<Item = Reg> {
@@ -28,14 +29,21 @@ pub struct Plan {
     pub inherits: Vec<bool>,
     /// For the others, the registers that every way in brings along.
     pub carried: Vec<RegSet>,
+    /// Those of `carried` whose loop changes them, which the state may lack.
+    pub changing: Vec<RegSet>,
     pub live_in: Vec<RegSet>,
+    /// The registers that count as read everywhere.
+    pub always_live: RegSet,
+    /// The predicates that follow from data, and so are seldom all true.
+    pub sparse_predicates: VectorSet,
 }
 
-/// The registers that a block reads before writing, and those that it writes.
-fn uses(block: &Block) -> (RegSet, RegSet) {
-    block.instructions.iter().flat_map(|instruction| &instruction.ops).fold((0, 0), |(read, written), op| match op {
+/// The registers that instructions read before writing, and those that they write.
+pub fn uses(instructions: &[Instruction]) -> (RegSet, RegSet) {
+    instructions.iter().flat_map(|instruction| &instruction.ops).fold((0, 0), |(read, written), op| match op {
         Op::Get(reg) => (read | 1 << reg.0 & !written, written),
         Op::Test(_) => (read | FLAGS & !written, written),
+        Op::Kernel(..) | Op::Signal(..) => (read | 1 << Reg::VL.0 & !written, written),
         Op::Set(reg, _) => (read, written | 1 << reg.0),
         _ => (read, written),
     })
@@ -56,8 +64,11 @@ impl Plan {
         let starts: Vec<bool> =
             (0..count).map(|index| job.included[index] && (starts[index] || predecessors[index].is_empty())).collect();
         let inherits = (0..count).map(|index| !starts[index] && predecessors[index].len() == 1).collect();
-        let uses: Vec<_> = blocks.iter().map(uses).collect();
-        let mut plan = Plan { starts, inherits, carried: vec![0; count], live_in: live_in(blocks, &uses) };
+        let uses: Vec<_> = blocks.iter().map(|block| uses(&block.instructions)).collect();
+        let always_live = if job.scrutiny == Scrutiny::None { 1 << job.isa.abi().stack_pointer.0 } else { RegSet::MAX };
+        let (live_in, sparse_predicates) = (live_in(blocks, &uses, always_live), sparse_predicates(blocks));
+        let [carried, changing] = [(); 2].map(|()| vec![0; count]);
+        let mut plan = Plan { starts, inherits, carried, changing, live_in, always_live, sparse_predicates };
         plan.carry_through_loops(job, &predecessors, &uses);
         plan
     }
@@ -70,27 +81,46 @@ impl Plan {
         let mut is_settled = vec![false; job.blocks.len()];
         for header in headers {
             let body = loop_body(job, predecessors, header);
+            let union = |of: &dyn Fn(usize) -> RegSet| body.iter().fold(0, |set, &index| set | of(index));
+            let crossing = union(&|index| if self.inherits[index] { 0 } else { self.live_in[index] }) & CARRIABLE;
             let mut weights = [0u64; Reg::COUNT];
             for &index in &body {
-                members(uses[index].0 & CACHEABLE & !FLAGS)
-                    .for_each(|reg| weights[reg.index()] += job.counts[index] + 1);
+                let used = members(uses[index].0 & crossing).chain(members(uses[index].1 & crossing));
+                used.for_each(|reg| weights[reg.index()] += job.counts[index] + 1);
             }
-            let mut ranked: Vec<usize> = (0..Reg::COUNT).filter(|&reg| weights[reg] > 0).collect();
-            ranked.sort_by_key(|&reg| std::cmp::Reverse(weights[reg]));
-            let chosen: RegSet = ranked.iter().take(CARRIED_REGISTERS).map(|reg| 1 << reg).sum();
+            let (read, written) = (union(&|index| uses[index].0), union(&|index| uses[index].1));
+            let mut ranked: Vec<Reg> = members(crossing & read).collect();
+            ranked.sort_by_key(|reg| std::cmp::Reverse(weights[reg.index()]));
+            let chosen: RegSet = ranked.iter().take(CARRIED_REGISTERS).map(|reg| 1 << reg.0).sum();
             for index in body {
                 if !std::mem::replace(&mut is_settled[index], true) {
                     self.carried[index] = chosen & self.live_in[index];
+                    self.changing[index] = chosen & written;
                 }
             }
         }
     }
+
+    /// What may be read after a block. Nothing is assumed of other code: hand-written functions may pass anything.
+    pub fn live_out(&self, block: &Block) -> RegSet {
+        live_out(block, &self.live_in)
+    }
+}
+
+fn sparse_predicates(blocks: &[Block]) -> VectorSet {
+    let instructions = blocks.iter().flat_map(|block| block.instructions.iter());
+    instructions.fold(VectorSet::default(), |sparse, one| {
+        let is_derived = one.class == Class::Predicate && one.reads.intersects(sparse);
+        let is_sparse = is_derived || one.work.subclass == Some(Subclass::VectorCompare);
+        if is_sparse { sparse | one.writes & VectorSet::predicates(0..16) } else { sparse }
+    })
 }
 
 /// The blocks on cycles through `header` that make no call, or none if they are too many.
 fn loop_body(job: &Job, predecessors: &[Vec<usize>], header: usize) -> Vec<usize> {
     let stays = |index: usize| {
-        job.included[index] && !matches!(job.blocks[index].exit, Exit::Call { .. } | Exit::SystemCall(_))
+        let calls = matches!(job.blocks[index].exit, Exit::Call { .. } | Exit::SystemCall(_));
+        job.included[index] && (!calls || job.leaves.contains_key(&BlockId(index as u32)))
     };
     let reachable = |neighbours: &dyn Fn(usize) -> Vec<usize>| {
         let (mut found, mut next) = (vec![header], 0);
@@ -111,81 +141,21 @@ fn loop_body(job: &Job, predecessors: &[Vec<usize>], header: usize) -> Vec<usize
     body
 }
 
-fn live_in(blocks: &[Block], uses: &[(RegSet, RegSet)]) -> Vec<RegSet> {
+fn live_out(block: &Block, live_in: &[RegSet]) -> RegSet {
+    let is_local = matches!(block.exit, Exit::Next(_) | Exit::Branch { .. });
+    if is_local { block.successors().fold(0, |out, next| out | live_in[next.index()]) } else { RegSet::MAX }
+}
+
+fn live_in(blocks: &[Block], uses: &[(RegSet, RegSet)], always: RegSet) -> Vec<RegSet> {
     let mut live: Vec<RegSet> = uses.iter().map(|&(read, _)| read).collect();
     loop {
         let mut changed = false;
         for (index, block) in blocks.iter().enumerate().rev() {
-            // Nothing is assumed of other code: hand-written functions may pass anything, flags included.
-            let is_local = matches!(block.exit, Exit::Next(_) | Exit::Branch { .. });
-            let out =
-                if is_local { block.successors().fold(0, |out, next| out | live[next.index()]) } else { RegSet::MAX };
-            let new = uses[index].0 | out & !uses[index].1;
+            let new = always | uses[index].0 | live_out(block, &live) & !uses[index].1;
             changed |= std::mem::replace(&mut live[index], new) != new;
         }
         if !changed {
             return live;
         }
     }
-}
-
-/// A permission check that covers an access and the later ones of its block at nearby offsets from the same base.
-#[derive(Clone, Copy)]
-pub struct Check {
-    /// From the address of the access.
-    pub offset: i64,
-    pub bytes: i64,
-    pub access: Access,
-}
-
-/// For each scalar or whole-vector access of a block, in order, the check to make before it.
-pub fn checks(block: &Block) -> Vec<Option<Check>> {
-    /// A value as an unknown base plus an offset. Base 0 is zero.
-    type Sum = (usize, i64);
-    let mut regs: [Sum; Reg::COUNT] = std::array::from_fn(|reg| (reg + 1, 0));
-    let (mut bases, mut checks) = (Reg::COUNT, Vec::<Option<Check>>::new());
-    let mut groups: FxHashMap<(usize, bool), (usize, i64)> = FxHashMap::default();
-    for instruction in block.instructions.iter() {
-        let mut values: Vec<Sum> = Vec::with_capacity(instruction.ops.len());
-        for op in &instruction.ops {
-            let accessed = match *op {
-                Op::Load(size, address) => Some((address, size.bytes() as i64, Access::Read)),
-                Op::Store { size, address, .. } => Some((address, size.bytes() as i64, Access::Write)),
-                Op::LoadVector { bytes, address, .. } => Some((address, bytes.into(), Access::Read)),
-                Op::StoreVector { bytes, address, .. } => Some((address, bytes.into(), Access::Write)),
-                _ => None,
-            };
-            if let Some((address, bytes, access)) = accessed {
-                let ((base, offset), is_write) = (values[address.index()], access == Access::Write);
-                let widened = groups.get(&(base, is_write)).and_then(|&(index, origin)| {
-                    let (check, start) =
-                        (checks[index]?, offset.checked_sub(origin).filter(|start| start.unsigned_abs() < isa::PAGE)?);
-                    let (low, high) = (check.offset.min(start), (check.offset + check.bytes).max(start + bytes));
-                    (high - low <= isa::PAGE as i64)
-                        .then_some((index, Check { offset: low, bytes: high - low, access }))
-                });
-                match widened {
-                    Some((index, check)) => checks[index] = Some(check),
-                    None => drop(groups.insert((base, is_write), (checks.len(), offset))),
-                }
-                checks.push(widened.is_none().then_some(Check { offset: 0, bytes, access }));
-            }
-            bases += 1;
-            values.push(match *op {
-                Op::Const(constant) => (0, constant as i64),
-                Op::Get(reg) => regs[reg.index()],
-                Op::Binary(BinaryOp::Add, a, b) if values[b.index()].0 == 0 => {
-                    (values[a.index()].0, values[a.index()].1.wrapping_add(values[b.index()].1))
-                }
-                Op::Binary(BinaryOp::Sub, a, b) if values[b.index()].0 == 0 => {
-                    (values[a.index()].0, values[a.index()].1.wrapping_sub(values[b.index()].1))
-                }
-                _ => (bases, 0),
-            });
-            if let Op::Set(reg, value) = *op {
-                regs[reg.index()] = values[value.index()];
-            }
-        }
-    }
-    checks
 }

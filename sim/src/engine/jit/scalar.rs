@@ -1,17 +1,13 @@
 //! The IR's operations in Cranelift's. `isa::execute` defines what each must do.
 
-use std::mem::offset_of;
-
-use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
-use isa::{BinaryOp, Condition, Instruction, Op, Reg, Relation, Signal, Size, UnaryOp};
-use traces::{Recorder, TICKS_PER_CYCLE};
+use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Type, Value, types};
+use isa::{BinaryOp, Condition, Instruction, Op, Reg, Relation, Size, UnaryOp};
+use traces::TICKS_PER_CYCLE;
 
-use super::emit::{Emitter, control, vector_offset};
-use super::helpers;
-use super::plan::Check;
-use crate::engine::Core;
+use super::emit::{Emitter, control};
+use super::vector_file::Content;
 
 pub fn int_type(size: Size) -> Type {
     [types::I8, types::I16, types::I32, I64, I64][size as usize]
@@ -34,11 +30,7 @@ pub fn condition_code(relation: Relation) -> IntCC {
 
 impl Emitter<'_, '_> {
     /// Returns the operand of the instruction's flow.
-    pub fn emit_instruction(
-        &mut self,
-        instruction: &Instruction,
-        checks: &mut impl Iterator<Item = Option<Check>>,
-    ) -> Option<Value> {
+    pub fn emit_instruction(&mut self, instruction: &Instruction) -> Option<Value> {
         let mut values: Vec<Value> = Vec::with_capacity(instruction.ops.len());
         for op in &instruction.ops {
             let get = |value: &isa::Value| values[value.index()];
@@ -48,136 +40,112 @@ impl Emitter<'_, '_> {
                 Op::Unary(op, value) => self.unary(*op, get(value)),
                 Op::Binary(op, left, right) => self.binary(*op, get(left), get(right)),
                 Op::Compare(relation, left, right) => self.compare(*relation, get(left), get(right)),
-                Op::Select(condition, if_true, if_false) => {
-                    self.ins().select(get(condition), get(if_true), get(if_false))
-                }
+                Op::Select(condition, if_true, if_false) => match self.known(get(condition)) {
+                    Some(holds) => get(if holds != 0 { if_true } else { if_false }),
+                    None => self.ins().select(get(condition), get(if_true), get(if_false)),
+                },
                 Op::Test(condition) => self.test(*condition),
                 Op::Load(size, address) => {
-                    let host = self.checked(get(address), checks);
-                    let value = self.load(int_type(*size), host, 0);
+                    let (base, offset) = self.checked(get(address));
+                    let value = self.load(int_type(*size), base, offset);
                     self.widen(value, false)
                 }
-                Op::GetLane(at, size) => {
-                    let value = self.load(int_type(*size), self.core, vector_offset(*at));
-                    self.widen(value, false)
-                }
+                Op::GetLane(at, size) => self.read_lane(*at, *size),
                 Op::Float(float, [a, b, c]) => self.float(float, [get(a), get(b), get(c)]),
-                Op::Kernel(kernel, [x, y]) => self.kernel(kernel, get(x), get(y)),
+                Op::Kernel(kernel, [x, y]) => self.kernel(kernel, [get(x), get(y)]),
                 Op::Cycles => {
                     let (clock, offset) = (self.clock(), self.load(I64, self.core, control!(time_offset)));
                     let now = self.ins().iadd(clock, offset);
                     self.ins().udiv_imm_u(now, TICKS_PER_CYCLE as i64)
                 }
                 effect => {
-                    self.effect(effect, &values, checks);
+                    self.effect(effect, &values);
                     self.core
                 }
             };
             values.push(result);
         }
+        self.drop_scratch();
         instruction.flow.operand().map(|value| values[value.index()])
     }
 
-    fn effect(&mut self, op: &Op, values: &[Value], checks: &mut impl Iterator<Item = Option<Check>>) {
-        let get = |value: &isa::Value| values[value.index()];
-        match op {
-            Op::Set(reg, value) => self.set(*reg, get(value)),
+    fn effect(&mut self, op: &Op, values: &[Value]) {
+        let get = |value: isa::Value| values[value.index()];
+        match *op {
+            Op::Set(reg, value) => self.set(reg, get(value)),
             Op::Store { size, address, value } => {
-                let (host, value) = (self.checked(get(address), checks), self.narrow(get(value), *size));
-                self.store(value, host, 0);
+                let ((base, offset), value) = (self.checked(get(address)), self.narrow(get(value), size));
+                self.store(value, base, offset);
             }
-            Op::SetLane(at, size, value) => {
-                let value = self.narrow(get(value), *size);
-                self.store(value, self.core, vector_offset(*at));
-            }
-            Op::Copy { to, from, bytes } => {
-                self.copy((self.core, vector_offset(*to)), (self.core, vector_offset(*from)), *bytes)
-            }
-            Op::Fill { to, bytes, pattern } => self.fill(*to, *bytes, get(pattern)),
+            Op::SetLane(at, size, value) => self.write(at, size.min(Size::D).bytes() as u32, Content::Word(get(value))),
+            Op::Copy { to, from, bytes } => self.copy(to, from, bytes),
+            Op::Fill { to, bytes, pattern } => self.fill(to, bytes, get(pattern)),
             Op::LoadVector { to, bytes, address } => {
-                let host = self.checked(get(address), checks);
-                self.copy((self.core, vector_offset(*to)), (host, 0), *bytes);
+                let from = self.checked(get(address));
+                self.load_vector(to, from, bytes);
             }
             Op::StoreVector { from, bytes, address } => {
-                let host = self.checked(get(address), checks);
-                self.copy((host, 0), (self.core, vector_offset(*from)), *bytes);
+                let to = self.checked(get(address));
+                self.store_vector(to, from, bytes);
             }
             Op::TrapIf(condition, _) => {
                 let retry = self.retry();
                 self.leave_if(get(condition), retry);
             }
-            &Op::Signal(Signal::UnitStore { lines, is_slot }, line) => self.note_unit_store(get(&line), lines, is_slot),
-            Op::Signal(signal @ Signal::CoreLoad, line) => {
-                let clock = self.if_stored_by_unit(get(line), |emitter| emitter.signal(signal, get(line)));
-                self.builder.def_var(self.clock, clock);
-            }
-            Op::Signal(signal @ (Signal::ZaStore | Signal::ZaLoad), address) => self.move_za_row(signal, get(address)),
-            Op::Signal(signal, value)
-                if Recorder::listens(
-                    self.job.is_watched,
-                    &self.job.blocks[self.block.index()],
-                    self.index,
-                    *signal,
-                ) =>
-            {
-                self.write_back_but_flags();
-                let clock = self.signal(signal, get(value));
-                self.builder.def_var(self.clock, clock);
-            }
+            Op::Signal(signal, value) => self.signal(signal, get(value)),
             _ => {}
         }
     }
 
-    /// The row that the recorder expects only advances its place.
-    fn move_za_row(&mut self, signal: &Signal, address: Value) {
-        const NEXT: i32 = offset_of!(Core, recorder.stack.rows.next) as i32;
-        const STEP: i32 = offset_of!(Core, recorder.stack.rows.step) as i32;
-        let (next, step) = (self.load(I64, self.core, NEXT), self.load(I64, self.core, STEP));
-        let (is_unexpected, unexpected) =
-            (self.ins().icmp(IntCC::NotEqual, address, next), self.builder.create_block());
-        self.leave_if(is_unexpected, unexpected);
-        let advanced = self.ins().iadd(address, step);
-        self.store(advanced, self.core, NEXT);
-        self.join(address, unexpected, |emitter| emitter.signal(signal, address));
+    /// The operand of a value's definition, if that is one of these operations.
+    pub fn source(&self, value: Value, opcodes: &[Opcode]) -> Option<Value> {
+        let InstructionData::Unary { opcode, arg } = self.definition(value)? else { return None };
+        opcodes.contains(&opcode).then_some(arg)
     }
 
-    /// Returns the clock.
-    fn signal(&mut self, signal: &Signal, value: Value) -> Value {
-        let block = &self.job.blocks[self.block.index()];
-        let constants =
-            [block.costs[self.index].into(), std::ptr::from_ref(signal) as u64, block.instructions[self.index].address];
-        let [ticks, signal, address] = constants.map(|constant| self.constant(constant));
-        let inputs = [self.core, self.frame, self.clock(), ticks, signal, value, address];
-        self.call(helpers::signal as *const () as usize, &inputs)
-    }
-
-    /// The host address for the next access of the block.
-    fn checked(&mut self, address: Value, checks: &mut impl Iterator<Item = Option<Check>>) -> Value {
-        if let Some(Check { offset, bytes, access }) = checks.next().expect("every access has been planned") {
-            let (start, retry) = (self.ins().iadd_imm_s(address, offset), self.retry());
-            self.check_access(start, bytes, access, retry);
-        }
-        self.host_address(address)
+    /// Splits a value that is known to have some bits set.
+    pub fn with_bits_set(&self, value: Value) -> Option<(Value, u64)> {
+        let InstructionData::Binary { opcode: Opcode::Bor, args } = self.definition(value)? else { return None };
+        Some((args[0], self.known(args[1])?))
     }
 
     pub fn narrow(&mut self, value: Value, size: Size) -> Value {
-        if size >= Size::D { value } else { self.ins().ireduce(int_type(size), value) }
+        let kind = int_type(size);
+        match self.source(value, &[Opcode::Uextend, Opcode::Sextend]) {
+            _ if size >= Size::D => value,
+            Some(source) if self.type_of(source) == kind => source,
+            _ => self.ins().ireduce(kind, value),
+        }
     }
 
     pub fn widen(&mut self, value: Value, signed: bool) -> Value {
-        match self.builder.func.dfg.value_type(value) {
+        match self.type_of(value) {
             I64 => value,
             _ if signed => self.ins().sextend(I64, value),
             _ => self.ins().uextend(I64, value),
         }
     }
 
-    fn compare(&mut self, relation: Relation, left: Value, right: Value) -> Value {
-        let holds = self.ins().icmp(condition_code(relation), left, right);
+    pub fn compare(&mut self, relation: Relation, left: Value, right: Value) -> Value {
+        let inner = self.source(left, &[Opcode::Uextend]).and_then(|inner| self.definition(inner));
+        let holds = match (relation, self.known(left), self.known(right), inner) {
+            (_, Some(left), Some(right), _) => return self.constant(relation.holds(left, right).into()),
+            // A value that has just been boxed as a NaN.
+            (Relation::AboveOrEqual, _, Some(least), _) if self.with_bits_set(left).is_some_and(|(_, set)| set >= least) => {
+                return self.constant(1);
+            }
+            (Relation::Equal, _, Some(0), Some(InstructionData::IntCompare { cond, args: [a, b], .. })) => {
+                self.ins().icmp(cond.complement(), a, b)
+            }
+            _ => self.ins().icmp(condition_code(relation), left, right),
+        };
         self.widen(holds, false)
     }
 
-    fn unary(&mut self, op: UnaryOp, value: Value) -> Value {
+    pub fn unary(&mut self, op: UnaryOp, value: Value) -> Value {
+        if let Some(constant) = self.known(value) {
+            return self.constant(op.apply(constant));
+        }
         match op {
             UnaryOp::ZeroExtend(size) | UnaryOp::SignExtend(size) => {
                 let narrow = self.narrow(value, size);
@@ -191,7 +159,12 @@ impl Emitter<'_, '_> {
         }
     }
 
-    fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+    pub fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+        match (op, self.known(left), self.known(right)) {
+            (_, Some(left), Some(right)) => return self.constant(op.apply(left, right)),
+            (BinaryOp::Add | BinaryOp::Or | BinaryOp::Xor | BinaryOp::Shr, _, Some(0)) => return left,
+            _ => {}
+        }
         match op {
             BinaryOp::Add => self.ins().iadd(left, right),
             BinaryOp::Sub => self.ins().isub(left, right),
@@ -213,7 +186,7 @@ impl Emitter<'_, '_> {
             BinaryOp::DivSigned | BinaryOp::DivUnsigned => {
                 // The host traps on 0 and may on -1. Multiplying by either gives the answer.
                 let (signed, special) = (op == BinaryOp::DivSigned, self.cold_block());
-                let shifted = self.ins().iadd_imm_s(right, i64::from(signed));
+                let shifted = self.plus(right, signed.into());
                 self.leave_if_compared(shifted, IntCC::UnsignedLessThanOrEqual, signed.into(), special);
                 let quotient = if signed { self.ins().sdiv(left, right) } else { self.ins().udiv(left, right) };
                 self.join(quotient, special, |emitter| emitter.ins().imul(left, right))

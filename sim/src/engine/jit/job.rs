@@ -1,0 +1,81 @@
+//! What the compiler is given: a copy of one function, and of the small leaves that it calls.
+
+use isa::{Flow, Instruction, Isa, Op, Signal};
+use rustc_hash::FxHashMap;
+use traces::{Block, BlockId, Exit, FunctionId, Location, Recorder};
+
+/// Up to this size a function is compiled whole, so that its rare paths need no second compilation.
+const SMALL_FUNCTION: usize = 120;
+/// The instructions on all the paths through a leaf that is compiled into its caller.
+const SMALL_LEAF: usize = 48;
+
+/// Who may look at the state between two instructions.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scrutiny {
+    None,
+    /// A signal handler, which sees even the registers that the code will never read.
+    Registers,
+    /// The calling rules, which are shown every block.
+    Rules,
+}
+
+pub struct Job {
+    pub function: FunctionId,
+    pub version: u32,
+    pub is_watched: bool,
+    pub scrutiny: Scrutiny,
+    pub isa: Isa,
+    pub blocks: Vec<Block>,
+    pub counts: Vec<u64>,
+    pub included: Vec<bool>,
+    /// By the block that calls them.
+    pub leaves: FxHashMap<BlockId, Leaf>,
+}
+
+/// A function with no call, loop or event. Each way through it costs a fixed time.
+pub struct Leaf {
+    pub entry: Location,
+    pub stamp: u64,
+    pub blocks: Vec<Block>,
+    pub counts: Vec<u64>,
+}
+
+impl Job {
+    pub fn new(recorder: &Recorder, id: FunctionId, scrutiny: Scrutiny, is_whole: bool) -> Job {
+        let (function, counts) = (recorder.function(id), recorder.block_counts(id));
+        let size: usize = function.blocks.iter().map(|block| block.instructions.len()).sum();
+        let included = counts.iter().map(|&count| count > 0 || is_whole || size <= SMALL_FUNCTION).collect();
+        let hottest = counts.iter().copied().max().unwrap_or(0);
+        let leaf_at = |block: BlockId| {
+            let count = Some(counts[block.index()]).filter(|&count| count > hottest / 64)?;
+            let Exit::Call { resume: Some(_), .. } = function.block(block).exit else { return None };
+            let (callee, _) = recorder.usual_callee(id, block).filter(|&(_, calls)| calls >= count - count / 4)?;
+            Some((block, Leaf::new(recorder, callee)?))
+        };
+        let may_inline = !function.is_watched && scrutiny < Scrutiny::Rules;
+        let leaves = function.block_ids().filter(|_| may_inline).filter_map(leaf_at).collect();
+        let (blocks, version, is_watched) = (function.blocks.clone(), function.version, function.is_watched);
+        Job { function: id, version, is_watched, scrutiny, isa: recorder.isa(), blocks, counts, included, leaves }
+    }
+}
+
+impl Leaf {
+    fn new(recorder: &Recorder, id: FunctionId) -> Option<Leaf> {
+        let (function, counts) = (recorder.function(id), recorder.block_counts(id));
+        let is_quiet = |one: &Instruction| {
+            let needs_frame = |op: &Op| matches!(*op, Op::Signal(signal, _) if signal != Signal::VectorConfig);
+            !matches!(one.flow, Flow::Trap(_)) && !one.ops.iter().any(needs_frame)
+        };
+        let (mut pending, mut size) = (vec![BlockId::ENTRY], 0);
+        while let Some(id) = pending.pop() {
+            let block = function.block(id);
+            size += block.instructions.len();
+            let is_plain = matches!(block.exit, Exit::Next(_) | Exit::Branch { .. } | Exit::Return)
+                && !(block.is_checkpoint || block.plan.destroys_za || function.is_watched)
+                && block.instructions.iter().all(is_quiet);
+            (is_plain && size <= SMALL_LEAF).then_some(())?;
+            pending.extend(block.successors().filter(|next| counts[next.index()] > 0));
+        }
+        Some(Leaf { entry: function.entry, stamp: recorder.stamp(id), blocks: function.blocks.clone(), counts })
+    }
+}

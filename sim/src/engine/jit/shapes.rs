@@ -1,0 +1,202 @@
+//! Kernels. One with a shape is done in line if it is short, and called only when a guard fails.
+
+use cranelift_codegen::ir::types::{I8X16, I32, I64};
+use cranelift_codegen::ir::{self, InstBuilder, Value};
+use isa::{Access, BinaryOp, InlineOp, Kernel, Loc, Op, Reg, Shape, Size, WordTest};
+use traces::Block;
+
+use super::checks::Check;
+use super::emit::Emitter;
+use super::lanes::{Doubts, has_instructions, only_compares};
+use super::scalar::int_type;
+use super::vector_file::{Address, Content, PIECE, pieces};
+
+/// Beyond these lengths a call with wider host vectors wins. The first holds where kernels take the results, since
+/// they would stall on narrow stores.
+const LONGEST_BESIDE_KERNELS: u32 = 48;
+const LONGEST: u32 = 64;
+
+fn can_inline(shape: &Shape, bytes: u32, longest: u32) -> bool {
+    let longest = if matches!(shape.op, InlineOp::Load { .. } | InlineOp::Store) { LONGEST } else { longest };
+    has_instructions(&shape.op, shape.size) && bytes <= longest && (bytes.is_power_of_two() || bytes.is_multiple_of(PIECE))
+}
+
+pub fn longest_inline(block: &Block) -> u32 {
+    let is_called = |op: &Op| match op {
+        Op::Kernel(kernel, _) => kernel.shape().is_none_or(|shape| !can_inline(shape, shape.bytes, LONGEST)),
+        _ => false,
+    };
+    let calls = block.instructions.iter().any(|one| one.class.is_vector() && one.ops.iter().any(is_called));
+    if calls { LONGEST_BESIDE_KERNELS } else { LONGEST }
+}
+
+/// A place, its length, and an integer or a vector to write there.
+type Piece = (Loc, u32, Value);
+
+impl Emitter<'_, '_> {
+    pub fn kernel(&mut self, kernel: &Kernel, scalars: [Value; 2]) -> Value {
+        let retry = kernel.can_fault().then(|| self.retry());
+        let call = |emitter: &mut Self, call: fn(&mut Self, usize, &[Value]) -> Value| {
+            emitter.write_back(1 << Reg::VL.0);
+            emitter.forget_vectors();
+            emitter.cache.environment = None;
+            let (entry, captures) = kernel.raw_parts();
+            let inputs = [emitter.constant(captures as u64), emitter.core, scalars[0], scalars[1]];
+            let result = call(emitter, entry, &inputs);
+            retry.into_iter().for_each(|retry| emitter.leave_if(result, retry));
+            result
+        };
+        let Some(shape) = kernel.shape().and_then(|shape| self.specialise(shape)) else { return call(self, Self::call) };
+        if shape.bytes > self.longest_inline {
+            self.forget_vectors();
+        }
+        let slow = self.cold_block();
+        let (results, is_guarded) = self.usual_case_of(&shape, scalars, slow);
+        let mut values: Vec<Value> = results.iter().map(|&(.., value)| value).collect();
+        if is_guarded {
+            values = self.join_all(&values, slow, |emitter| {
+                call(emitter, Self::call_rarely);
+                results.iter().map(|&(at, bytes, like)| emitter.reread(at, bytes, like)).collect()
+            });
+        }
+        for ((at, bytes, _), value) in results.into_iter().zip(values) {
+            self.write(at, bytes, if self.type_of(value) == I64 { Content::Word(value) } else { Content::Vector(value) });
+        }
+        scalars[0]
+    }
+
+    /// The shape as far as it is known here, if it can be done in line.
+    fn specialise(&mut self, shape: &Shape) -> Option<Shape> {
+        let (mut shape, vl) = (shape.clone(), shape.vl.map(|_| self.get(Reg::VL)));
+        if let Some(vl) = vl.and_then(|vl| self.known(vl)) {
+            let bytes = (vl as u32) << shape.size.log2();
+            (bytes == shape.bytes || bytes > 0 && !matches!(shape.op, InlineOp::LoadFields(_))).then_some(())?;
+            (shape.bytes, shape.vl) = (bytes, None);
+        }
+        can_inline(&shape, shape.bytes, self.longest_inline).then_some(shape)
+    }
+
+    /// Whether to apply the predicate lane by lane, rather than hope that it is all true.
+    fn blends(&self, shape: &Shape) -> bool {
+        use InlineOp::*;
+        let instruction = &self.block.instructions[self.index];
+        let is_sparse = instruction.work.follows_vl || instruction.reads.intersects(self.plan.sparse_predicates);
+        let is_special = matches!(
+            shape.op,
+            LoadRepeated | LoadFields(_) | StoreFields(_)
+        );
+        is_sparse && !is_special
+    }
+
+    /// Emits the fast path. It reads all its operands before the first jump to `slow`, and says whether there is one.
+    fn usual_case_of(&mut self, shape: &Shape, scalars: [Value; 2], slow: ir::Block) -> (Vec<Piece>, bool) {
+        let (mut guards, mut masks, mut doubts) = (Vec::new(), None, Doubts::default());
+        if let Some(needed) = shape.vl {
+            let vl = self.get(Reg::VL);
+            guards.push(self.mismatch(vl, u64::MAX, needed));
+        }
+        if let Some(WordTest { at, mask, value }) = shape.predicate {
+            let word = self.read_lane(at, Size::D);
+            match shape.spacing.filter(|_| self.blends(shape)) {
+                Some(spacing) => masks = Some(self.expand(word, spacing, shape.size, shape.bytes)),
+                None => guards.push(self.mismatch(word, mask, value)),
+            }
+        }
+        if let InlineOp::Float(float) = &shape.op {
+            guards.push(self.unusual_environment(float, !only_compares(float)));
+        }
+        let is_store = matches!(shape.op, InlineOp::Store | InlineOp::StoreFields(_));
+        let keeps = masks.is_some() && !is_store && !matches!(shape.op, InlineOp::Load { zeroes: true });
+        let olds = if keeps { self.read_pieces(shape.to, shape.bytes) } else { Vec::new() };
+        let (mut values, span) = match shape.op {
+            InlineOp::Load { .. } => (Vec::new(), shape.bytes),
+            InlineOp::LoadRepeated => (Vec::new(), shape.size.bytes() as u32),
+            InlineOp::LoadFields(fields) => (Vec::new(), fields as u32 * shape.bytes),
+            InlineOp::Store if self.is_copied(shape, &masks) => (Vec::new(), shape.bytes),
+            InlineOp::Store => (self.read_pieces(shape.to, shape.bytes), shape.bytes),
+            InlineOp::StoreFields(ref fields) => (self.interleave(fields, shape), fields.len() as u32 * shape.bytes),
+            InlineOp::Pack { spacing, governing, keeps } => (vec![self.pack(shape, spacing, governing, keeps)], 0),
+            _ => (self.compute(shape, scalars, masks.as_deref(), &mut doubts), 0),
+        };
+        guards.extend(doubts.unusual.map(|lanes| self.ins().vhigh_bits(I32, lanes)));
+        guards.retain(|&guard| self.known(guard) != Some(0));
+        guards.iter().for_each(|&guard| self.leave_if(guard, slow));
+        doubts.saturated.into_iter().for_each(|lanes| self.note_saturation(lanes));
+        if span > 0 {
+            let access = if is_store { Access::Write } else { Access::Read };
+            self.check_access(scalars[0], Check { offset: 0, bytes: span.into(), access }, slow);
+            let memory = self.host_address(scalars[0]);
+            if is_store || self.is_copied(shape, &masks) {
+                self.move_whole(shape, memory, span, values, masks);
+                return (Vec::new(), true);
+            }
+            values = self.load_lanes(shape, memory, span);
+        }
+        for (index, &mask) in masks.iter().flatten().enumerate() {
+            let old = olds.get(index).copied().unwrap_or_else(|| self.vector_constant([0; _]));
+            values[index] = self.blend(mask, values[index], old);
+        }
+        let lengths = match shape.op {
+            InlineOp::Pack { .. } => vec![8],
+            _ => vec![shape.bytes.min(PIECE); values.len()],
+        };
+        let results = lengths.into_iter().zip(values).enumerate();
+        let results = results.map(|(index, (bytes, value))| (shape.to + index * bytes as usize, bytes, value));
+        (results.collect(), span > 0 || !guards.is_empty())
+    }
+
+    /// A long load or store is a call of a plain copy.
+    fn is_copied(&self, shape: &Shape, masks: &Option<Vec<Value>>) -> bool {
+        shape.bytes > self.longest_inline && masks.is_none()
+    }
+
+    fn move_whole(&mut self, shape: &Shape, memory: Address, span: u32, values: Vec<Value>, masks: Option<Vec<Value>>) {
+        match shape.op {
+            InlineOp::Load { .. } => self.load_vector(shape.to, memory, span),
+            InlineOp::Store if values.is_empty() => self.store_vector(memory, shape.to, span),
+            _ => {
+                for (index, mut value) in values.into_iter().enumerate() {
+                    let (bytes, to) = (shape.bytes.min(PIECE), memory.1);
+                    let to = (memory.0, to + (index as u32 * bytes) as i32);
+                    if let Some(masks) = &masks {
+                        let old = self.load_content(to, bytes);
+                        let old = self.vector_of(old);
+                        value = self.blend(masks[index], value, old);
+                    }
+                    self.store_content(to, bytes, Content::Vector(value));
+                }
+            }
+        }
+    }
+
+    fn load_lanes(&mut self, shape: &Shape, (base, displacement): Address, span: u32) -> Vec<Value> {
+        let length = shape.bytes.min(PIECE);
+        if let InlineOp::LoadRepeated = shape.op {
+            let element = self.load(int_type(shape.size), base, displacement);
+            let element = self.widen(element, false);
+            return vec![self.repeated(shape.size, element); pieces(shape.bytes).count()];
+        }
+        let load = |offset: u32| {
+            let content = self.load_content((base, displacement + offset as i32), length);
+            self.vector_of(content)
+        };
+        let loaded: Vec<Value> = (0..span).step_by(length as usize).map(load).collect();
+        if let InlineOp::LoadFields(fields) = shape.op { self.deinterleave(&loaded, fields, shape) } else { loaded }
+    }
+
+    pub fn read_pieces(&mut self, at: Loc, bytes: u32) -> Vec<Value> {
+        pieces(bytes).map(|(offset, length)| self.read_vector(at + offset as usize, length)).collect()
+    }
+
+    pub fn blend(&mut self, mask: Value, set: Value, clear: Value) -> Value {
+        let [mask, set, clear] = [mask, set, clear].map(|vector| self.bitcast(I8X16, vector));
+        self.ins().bitselect(mask, set, clear)
+    }
+
+    fn note_saturation(&mut self, lanes: Value) {
+        let (any, old) = (self.ins().vany_true(lanes), self.get(Reg::SATURATED));
+        let any = self.widen(any, false);
+        let flag = self.binary(BinaryOp::Or, old, any);
+        self.set(Reg::SATURATED, flag);
+    }
+}
