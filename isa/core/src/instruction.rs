@@ -75,6 +75,7 @@ pub enum Flow {
 
 impl Flow {
     /// The value that decides where execution goes.
+    #[inline]
     pub fn operand(self) -> Option<Value> {
         match self {
             Flow::Branch { taken: value, .. }

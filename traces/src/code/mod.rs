@@ -171,7 +171,7 @@ impl Block {
         self.counter + 1
     }
 
-    pub(crate) fn can_call(&self) -> bool {
+    pub fn can_call(&self) -> bool {
         matches!(self.exit, Exit::Call { .. } | Exit::IndirectJump(_))
     }
 }

@@ -41,7 +41,7 @@ pub fn emit_function(builder: &mut FunctionBuilder, job: &Job, plan: &Plan, thun
     emitter.leave_if(first_block, elsewhere);
     emitter.edge(&mut graph, BlockId::ENTRY);
     emitter.emit_queued(&mut graph);
-    emitter.builder.switch_to_block(elsewhere);
+    emitter.switch_to(elsewhere);
     emitter.cache = Cache::EMPTY;
     let starts = (1..job.blocks.len() as u32).map(BlockId).filter(|id| plan.starts[id.index()]);
     let never = emitter.dispatch(&mut graph, first_block, starts.map(|id| (id.0.into(), id)).collect(), true);
@@ -54,10 +54,9 @@ pub fn emit_function(builder: &mut FunctionBuilder, job: &Job, plan: &Plan, thun
 
 impl Emitter<'_, '_> {
     fn emit_queued(&mut self, graph: &mut Graph) {
-        let record = self.record;
         while let Some((id, inherited)) = graph.queue.pop() {
             let (index, label) = (id.index(), graph.labels[id.index()]);
-            self.builder.switch_to_block(label);
+            self.switch_to(label);
             if self.job.counts[index] == 0 && id != BlockId::ENTRY {
                 self.builder.set_cold_block(label);
             }
@@ -68,7 +67,7 @@ impl Emitter<'_, '_> {
                 }
                 self.cache.dirty = self.plan.carried[index] & self.plan.changing[index];
             }
-            (self.record, self.id, self.block) = (record, id, &self.job.blocks[index]);
+            (self.id, self.block) = (id, &self.job.blocks[index]);
             self.emit_block(graph);
         }
     }

@@ -63,6 +63,7 @@ impl Emitter<'_, '_> {
         let results = self.call_with(signature, code, &inputs);
         let (key, clock) = (results[0], results[1]);
         self.cache = Cache::EMPTY;
+        self.recover_pointers();
         self.builder.def_var(self.clock, clock);
         self.check_return(key, clock, resume);
         if self.job.is_watched {

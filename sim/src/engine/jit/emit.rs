@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{self, BlockArg, InstBuilder, InstructionData, MemFlagsData, Signature, Type, Value};
+use cranelift_codegen::ir::{self, BlockArg, InstBuilder, MemFlagsData, Signature, Type, Value};
+use cranelift_codegen::ir::{StackSlotData, StackSlotKind};
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder, Variable};
 use isa::{Cpu, Reg};
 use rustc_hash::FxHashMap;
-use traces::{Block, BlockId};
+use traces::{Block, BlockId, Frame};
 
 use super::checks::Check;
 use super::exits::PendingExit;
@@ -22,7 +23,7 @@ use super::{Job, signature};
 use crate::engine::Core;
 
 /// Accesses to the state and to checked guest memory cannot trap, and need not be aligned.
-const PLAIN: MemFlagsData = MemFlagsData::new().with_notrap();
+pub const PLAIN: MemFlagsData = MemFlagsData::new().with_notrap();
 const THUNK_ARGUMENTS: usize = 5;
 
 macro_rules! control {
@@ -58,6 +59,10 @@ pub struct Emitter<'a, 'f> {
     pub core: Value,
     pub frame: Value,
     pub record: Value,
+    /// For those three. A guest call gives them new values, so that no host register need last through one.
+    pointers: [Variable; 3],
+    /// Keeps the core and the frame meanwhile.
+    slot: ir::StackSlot,
     pub clock: Variable,
     pub cache: Cache,
     /// The call whose leaf the current block belongs to, if it is not the function's own.
@@ -112,7 +117,15 @@ pub fn parameters(builder: &FunctionBuilder) -> Vec<Value> {
 impl<'a, 'f> Emitter<'a, 'f> {
     pub fn new(builder: &'a mut FunctionBuilder<'f>, job: &'a Job, plan: &'a Plan, thunk: usize) -> Self {
         let (parameters, clock, unwind) = (parameters(builder), builder.declare_var(I64), builder.create_block());
-        builder.def_var(clock, parameters[3]);
+        let pointers = [(); 3].map(|()| builder.declare_var(I64));
+        pointers.into_iter().chain([clock]).zip(&parameters).for_each(|(variable, &value)| builder.def_var(variable, value));
+        let slot = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 16, 3));
+        if job.blocks.iter().any(Block::can_call) {
+            let address = builder.ins().stack_addr(I64, slot, 0);
+            for (&pointer, offset) in parameters.iter().zip([0, 8]) {
+                builder.ins().store(PLAIN, pointer, address, offset);
+            }
+        }
         Emitter {
             builder,
             job,
@@ -120,6 +133,8 @@ impl<'a, 'f> Emitter<'a, 'f> {
             core: parameters[0],
             frame: parameters[1],
             record: parameters[2],
+            pointers,
+            slot,
             clock,
             cache: Cache::EMPTY,
             inlined: None,
@@ -139,6 +154,21 @@ impl<'a, 'f> Emitter<'a, 'f> {
         }
     }
 
+    /// Goes on in a block that code with other pointers may lead to.
+    pub fn switch_to(&mut self, block: ir::Block) {
+        self.builder.switch_to_block(block);
+        [self.core, self.frame, self.record] = self.pointers.map(|variable| self.builder.use_var(variable));
+    }
+
+    pub fn recover_pointers(&mut self) {
+        let slot = self.slot;
+        let address = self.ins().stack_addr(I64, slot, 0);
+        [self.core, self.frame] = [0, 8].map(|offset| self.load(I64, address, offset));
+        self.record = self.load(I64, self.frame, offset_of!(Frame, record) as i32);
+        let values = [self.core, self.frame, self.record];
+        self.pointers.into_iter().zip(values).for_each(|(variable, value)| self.builder.def_var(variable, value));
+    }
+
     pub fn ins(&mut self) -> FuncInstBuilder<'_, 'f> {
         self.builder.ins()
     }
@@ -149,19 +179,6 @@ impl<'a, 'f> Emitter<'a, 'f> {
 
     pub fn plus(&mut self, value: Value, offset: i64) -> Value {
         if offset == 0 { value } else { self.ins().iadd_imm_s(value, offset) }
-    }
-
-    pub fn type_of(&self, value: Value) -> Type {
-        self.builder.func.dfg.value_type(value)
-    }
-
-    pub fn definition(&self, value: Value) -> Option<InstructionData> {
-        let flow = &self.builder.func.dfg;
-        flow.value_def(value).inst().map(|instruction| flow.insts[instruction])
-    }
-
-    pub fn known(&self, value: Value) -> Option<u64> {
-        if let InstructionData::UnaryImm { imm, .. } = self.definition(value)? { Some(imm.bits() as u64) } else { None }
     }
 
     pub fn load(&mut self, kind: Type, base: Value, offset: i32) -> Value {

@@ -14,6 +14,8 @@ pub struct PendingExit {
     block: ir::Block,
     cache: Cache,
     inlined: Option<InlinedCall>,
+    core: Value,
+    frame: Value,
     place: u64,
     operand: Option<Value>,
     clock: Value,
@@ -29,7 +31,8 @@ impl Emitter<'_, '_> {
         self.write_back(self.live & !self.deferred);
         let (block, clock, mut cache) = (self.cold_block(), self.clock(), Cache::EMPTY);
         (cache.values, cache.dirty) = (self.cache.values, self.cache.dirty & self.live);
-        self.exits.push(PendingExit { block, cache, inlined: self.inlined, place, operand, clock });
+        let (inlined, core, frame) = (self.inlined, self.core, self.frame);
+        self.exits.push(PendingExit { block, cache, inlined, core, frame, place, operand, clock });
         block
     }
 
@@ -47,14 +50,14 @@ impl Emitter<'_, '_> {
     pub fn emit_exits(&mut self) {
         let unwind = self.unwind;
         let parameters = [(); 4].map(|()| self.builder.append_block_param(unwind, I64));
-        for PendingExit { block, cache, inlined, place, operand, clock } in std::mem::take(&mut self.exits) {
+        for PendingExit { block, cache, inlined, core, frame, place, operand, clock } in std::mem::take(&mut self.exits) {
             self.builder.switch_to_block(block);
-            self.cache = cache;
+            (self.cache, self.core, self.frame) = (cache, core, frame);
             self.write_back(RegSet::MAX);
             let (frame, place) = (inlined.map_or(self.frame, |call| self.push_late(call, clock)), self.constant(place));
             self.ins().jump(unwind, &arguments(&[frame, clock, place, operand.unwrap_or(place)]));
         }
-        self.builder.switch_to_block(unwind);
+        self.switch_to(unwind);
         self.builder.set_cold_block(unwind);
         let fields = [control!(exit_frame), control!(exit_clock), control!(exit_place), control!(exit_operand)];
         parameters.into_iter().zip(fields).for_each(|(value, field)| self.store(value, self.core, field));

@@ -19,6 +19,7 @@ mod scalar;
 mod shapes;
 mod shuffles;
 mod signals;
+mod values;
 mod vector_file;
 
 pub use job::{Job, Scrutiny};

@@ -3,10 +3,10 @@
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Type, Value, types};
-use isa::{BinaryOp, Condition, Instruction, Op, Reg, Relation, Size, UnaryOp};
+use isa::{BinaryOp, Class, Condition, Instruction, Op, Reg, Relation, Size, UnaryOp};
 use traces::TICKS_PER_CYCLE;
 
-use super::emit::{Emitter, control};
+use super::emit::{Emitter, PLAIN, control};
 use super::vector_file::Content;
 
 pub fn int_type(size: Size) -> Type {
@@ -28,11 +28,19 @@ pub fn condition_code(relation: Relation) -> IntCC {
     }
 }
 
+/// Whether the load at `index` serves only to be extended by the next operation.
+fn is_sign_extended(instruction: &Instruction, index: usize) -> bool {
+    let [Op::Load(size, _), Op::Unary(UnaryOp::SignExtend(from), value), ..] = instruction.ops[index..] else {
+        return false;
+    };
+    instruction.class == Class::Load && size == from && value.index() == index
+}
+
 impl Emitter<'_, '_> {
     /// Returns the operand of the instruction's flow.
     pub fn emit_instruction(&mut self, instruction: &Instruction) -> Option<Value> {
         let mut values: Vec<Value> = Vec::with_capacity(instruction.ops.len());
-        for op in &instruction.ops {
+        for (index, op) in instruction.ops.iter().enumerate() {
             let get = |value: &isa::Value| values[value.index()];
             let result = match op {
                 Op::Const(constant) => self.constant(*constant),
@@ -47,8 +55,7 @@ impl Emitter<'_, '_> {
                 Op::Test(condition) => self.test(*condition),
                 Op::Load(size, address) => {
                     let (base, offset) = self.checked(get(address));
-                    let value = self.load(int_type(*size), base, offset);
-                    self.widen(value, false)
+                    self.load_extended(*size, is_sign_extended(instruction, index), base, offset)
                 }
                 Op::GetLane(at, size) => self.read_lane(*at, *size),
                 Op::Float(float, [a, b, c]) => self.float(float, [get(a), get(b), get(c)]),
@@ -97,16 +104,16 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// The operand of a value's definition, if that is one of these operations.
-    pub fn source(&self, value: Value, opcodes: &[Opcode]) -> Option<Value> {
-        let InstructionData::Unary { opcode, arg } = self.definition(value)? else { return None };
-        opcodes.contains(&opcode).then_some(arg)
-    }
-
-    /// Splits a value that is known to have some bits set.
-    pub fn with_bits_set(&self, value: Value) -> Option<(Value, u64)> {
-        let InstructionData::Binary { opcode: Opcode::Bor, args } = self.definition(value)? else { return None };
-        Some((args[0], self.known(args[1])?))
+    pub fn load_extended(&mut self, size: Size, signed: bool, base: Value, offset: i32) -> Value {
+        match (size, signed) {
+            (Size::B, false) => self.ins().uload8(I64, PLAIN, base, offset),
+            (Size::B, true) => self.ins().sload8(I64, PLAIN, base, offset),
+            (Size::H, false) => self.ins().uload16(I64, PLAIN, base, offset),
+            (Size::H, true) => self.ins().sload16(I64, PLAIN, base, offset),
+            (Size::S, false) => self.ins().uload32(PLAIN, base, offset),
+            (Size::S, true) => self.ins().sload32(PLAIN, base, offset),
+            _ => self.load(I64, base, offset),
+        }
     }
 
     pub fn narrow(&mut self, value: Value, size: Size) -> Value {
@@ -137,7 +144,10 @@ impl Emitter<'_, '_> {
             (Relation::Equal, _, Some(0), Some(InstructionData::IntCompare { cond, args: [a, b], .. })) => {
                 self.ins().icmp(cond.complement(), a, b)
             }
-            _ => self.ins().icmp(condition_code(relation), left, right),
+            _ => {
+                let (left, right) = self.top_half(left).zip(self.top_half(right)).unwrap_or((left, right));
+                self.ins().icmp(condition_code(relation), left, right)
+            }
         };
         self.widen(holds, false)
     }
@@ -147,6 +157,8 @@ impl Emitter<'_, '_> {
             return self.constant(op.apply(constant));
         }
         match op {
+            UnaryOp::ZeroExtend(size) if self.widths(value, 3)[0] <= size.bits() => value,
+            UnaryOp::SignExtend(size) if self.widths(value, 3)[1] <= size.bits() => value,
             UnaryOp::ZeroExtend(size) | UnaryOp::SignExtend(size) => {
                 let narrow = self.narrow(value, size);
                 self.widen(narrow, op == UnaryOp::SignExtend(size))

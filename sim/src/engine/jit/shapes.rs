@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::types::{I8X16, I32, I64};
 use cranelift_codegen::ir::{self, InstBuilder, Value};
-use isa::{Access, BinaryOp, InlineOp, Kernel, Loc, Op, Reg, Shape, Size, WordTest};
+use isa::{Access, BinaryOp, Class, InlineOp, Instruction, Kernel, Loc, Reg, Shape, Size, VectorSet, WordTest};
 use traces::Block;
 
 use super::checks::Check;
@@ -11,10 +11,10 @@ use super::lanes::{Doubts, has_instructions, only_compares};
 use super::scalar::int_type;
 use super::vector_file::{Address, Content, PIECE, pieces};
 
-/// Beyond these lengths a call with wider host vectors wins. The first holds where kernels take the results, since
-/// they would stall on narrow stores.
-const LONGEST_BESIDE_KERNELS: u32 = 48;
+/// Beyond this a call with wider host vectors wins.
 const LONGEST: u32 = 64;
+/// Kernels of the matrix unit would stall on narrow stores.
+const LONGEST_BESIDE_ZA: u32 = 48;
 
 fn can_inline(shape: &Shape, bytes: u32, longest: u32) -> bool {
     let longest = if matches!(shape.op, InlineOp::Load { .. } | InlineOp::Store) { LONGEST } else { longest };
@@ -22,12 +22,8 @@ fn can_inline(shape: &Shape, bytes: u32, longest: u32) -> bool {
 }
 
 pub fn longest_inline(block: &Block) -> u32 {
-    let is_called = |op: &Op| match op {
-        Op::Kernel(kernel, _) => kernel.shape().is_none_or(|shape| !can_inline(shape, shape.bytes, LONGEST)),
-        _ => false,
-    };
-    let calls = block.instructions.iter().any(|one| one.class.is_vector() && one.ops.iter().any(is_called));
-    if calls { LONGEST_BESIDE_KERNELS } else { LONGEST }
+    let uses_za = |one: &Instruction| (one.reads | one.writes).intersects(VectorSet::ZA);
+    if block.instructions.iter().any(uses_za) { LONGEST_BESIDE_ZA } else { LONGEST }
 }
 
 /// A place, its length, and an integer or a vector to write there.
@@ -80,7 +76,13 @@ impl Emitter<'_, '_> {
     fn blends(&self, shape: &Shape) -> bool {
         use InlineOp::*;
         let instruction = &self.block.instructions[self.index];
-        let is_sparse = instruction.work.follows_vl || instruction.reads.intersects(self.plan.sparse_predicates);
+        // Outside a loop, a predicate that has just been made from a count is that of a short copy or a tail.
+        let is_counted = |one: &Instruction| {
+            one.class == Class::Predicate && one.writes.intersects(instruction.reads) && one.registers_read().count() > 0
+        };
+        let is_sparse = instruction.work.follows_vl
+            || instruction.reads.intersects(self.plan.sparse_predicates)
+            || !self.block.is_checkpoint && self.block.instructions[..self.index].iter().any(is_counted);
         let is_special = matches!(
             shape.op,
             LoadRepeated | LoadFields(_) | StoreFields(_)

@@ -67,8 +67,7 @@ impl Emitter<'_, '_> {
         if bytes == PIECE {
             return Content::Vector(self.load(I8X16, base, offset));
         }
-        let word = self.load(int_type(size_of_length(bytes)), base, offset);
-        Content::Word(self.widen(word, false))
+        Content::Word(self.load_extended(size_of_length(bytes), false, base, offset))
     }
 
     pub fn store_content(&mut self, (base, offset): Address, bytes: u32, content: Content) {
