@@ -18,6 +18,7 @@ pub enum Isa {
 }
 
 impl Isa {
+    #[inline]
     pub fn abi(&self) -> &'static Abi {
         match self {
             Isa::A64(_) => &abi::AAPCS64,
@@ -25,6 +26,7 @@ impl Isa {
         }
     }
 
+    #[inline]
     pub fn lengths(&self) -> Lengths {
         match self {
             Isa::A64(a64) => a64.lengths,
@@ -66,6 +68,7 @@ impl Isa {
     }
 
     /// The part of a mode that is expected to hold across a call or return. PSTATE.SM does, and `vtype` does not.
+    #[inline]
     pub fn lasting(&self, mode: Mode) -> Mode {
         match self {
             Isa::A64(_) => mode,

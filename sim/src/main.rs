@@ -4,7 +4,6 @@ mod commands;
 mod output;
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use clap::Parser;
 
@@ -14,9 +13,12 @@ use commands::Command;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> ExitCode {
-    ExitCode::from(Command::parse().execute().unwrap_or_else(|error| {
+fn main() {
+    let status = Command::parse().execute().unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "error: {}", reports::printable(&format!("{error:#}")));
         sim::FAILED
-    }))
+    });
+    let _ = io::stdout().flush();
+    // The allocator would first hand its pages back one by one, which takes a tenth of a short run.
+    signal_hook::low_level::exit(status.into())
 }

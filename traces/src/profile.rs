@@ -188,7 +188,7 @@ impl Recorder {
             is_selected: context.is_selected,
             calls: self.arena[(context.record, Record::CALLS)],
             own_instructions: 0,
-            own_ticks: context.extra_ticks,
+            own_ticks: self.stalls(context),
             ledger: context.ledger.clone(),
             rejoins: Vec::new(),
         });

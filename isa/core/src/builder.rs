@@ -2,8 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 
-use smallvec::SmallVec;
-
 use crate::float::Float;
 use crate::{
     BinaryOp, CHUNK, Class, Condition, Cpu, Flow, Illegal, Instruction, Kernel, Loc, Mode, Op, Outcome, Reg, Register,
@@ -47,7 +45,7 @@ impl Builder {
             address,
             word,
             length,
-            ops: Vec::with_capacity(8),
+            ops: Vec::with_capacity(32),
             flow: Flow::Next,
             next_mode: mode,
             class: Class::Integer,
@@ -55,13 +53,16 @@ impl Builder {
             work: Work::SCALAR,
             reads: VectorSet::default(),
             writes: VectorSet::default(),
-            transfers: SmallVec::new(),
+            transfers: Vec::new(),
         };
         Builder { instruction: RefCell::new(instruction), free_scratch: Cell::new(Loc::SCRATCH) }
     }
 
     pub fn finish(self) -> Instruction {
-        self.instruction.into_inner()
+        let mut instruction = self.instruction.into_inner();
+        // Touching fresh memory is a third of the cost of lifting. `shrink_to_fit` would leave the room where it is.
+        instruction.ops = instruction.ops.drain(..).collect();
+        instruction
     }
 
     pub fn flow(&self, flow: Flow) {
@@ -99,7 +100,9 @@ impl Builder {
     }
 
     pub fn transfers(&self, register: Register, address: Value, bytes: usize, is_store: bool) {
-        self.instruction.borrow_mut().transfers.push(Transfer { register, address, bytes: bytes as u32, is_store });
+        let transfers = &mut self.instruction.borrow_mut().transfers;
+        transfers.reserve_exact(1);
+        transfers.push(Transfer { register, address, bytes: bytes as u32, is_store });
     }
 
     /// Room for an intermediate vector.

@@ -2,8 +2,6 @@
 
 use std::ops::{BitAnd, BitOr, BitOrAssign, Range};
 
-use smallvec::SmallVec;
-
 use crate::{Builder, Fault, Op, Reg, Signal, Value, Work};
 
 /// The state that decides how an instruction is lifted: PSTATE.SM, or `vtype`. Each lifter gives it its meaning.
@@ -25,7 +23,7 @@ pub struct Instruction {
     pub work: Work,
     pub reads: VectorSet,
     pub writes: VectorSet,
-    pub transfers: SmallVec<[Transfer; 2]>,
+    pub transfers: Vec<Transfer>,
 }
 
 impl Instruction {

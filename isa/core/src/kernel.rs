@@ -2,7 +2,7 @@
 #![expect(unsafe_code, reason = "compiled code calls kernels through plain pointers")]
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use fearless_simd::Simd;
 
@@ -81,10 +81,19 @@ impl Kernel {
 
     pub fn simd<K: SimdKernel>(kernel: K) -> Kernel {
         #[cfg(target_arch = "x86_64")]
-        if host::has_avx2() {
+        if host_vector_bytes() >= 32 {
             return Kernel { entry: host::avx2_entry::<K>, ..Kernel::portable(kernel) };
         }
         Kernel::portable(kernel)
+    }
+
+    /// For a kernel that works on 64 bytes at a time, and so gains from being compiled for AVX-512 too.
+    pub fn wide<K: SimdKernel>(kernel: K) -> Kernel {
+        #[cfg(target_arch = "x86_64")]
+        if host_vector_bytes() == 64 {
+            return Kernel { entry: host::avx512_entry::<K>, ..Kernel::portable(kernel) };
+        }
+        Kernel::simd(kernel)
     }
 
     fn portable<K: SimdKernel>(kernel: K) -> Kernel {
@@ -134,11 +143,19 @@ unsafe extern "C" fn portable_entry<K: SimdKernel>(captures: *const (), cpu: &mu
     unsafe { &*captures.cast::<K>() }.run(host::baseline(), cpu, x, y).encode(cpu)
 }
 
+/// The length of the host's vectors. `SIM_HOST_SIMD` lets tests show that every level gives the same bits.
+pub fn host_vector_bytes() -> usize {
+    static BYTES: LazyLock<usize> = LazyLock::new(|| match std::env::var("SIM_HOST_SIMD").as_deref() {
+        Ok("baseline") => 16,
+        Ok("avx2") => host::vector_bytes().min(32),
+        _ => host::vector_bytes(),
+    });
+    *BYTES
+}
+
 #[cfg(target_arch = "x86_64")]
 mod host {
-    use std::sync::LazyLock;
-
-    use fearless_simd::{Avx2, Level, Sse2};
+    use fearless_simd::{Avx2, Avx512, Level, Sse2};
 
     use super::{Cpu, Outcome, SimdKernel};
 
@@ -147,13 +164,9 @@ mod host {
         Level::baseline().as_sse2().expect("every x86-64 host has SSE2")
     }
 
-    /// `SIM_HOST_SIMD=baseline` lets tests show that every level gives the same bits.
-    pub fn has_avx2() -> bool {
-        static AVAILABLE: LazyLock<bool> = LazyLock::new(|| {
-            Level::new().as_avx2().is_some()
-                && std::env::var_os("SIM_HOST_SIMD").is_none_or(|level| level != "baseline")
-        });
-        *AVAILABLE
+    pub fn vector_bytes() -> usize {
+        let level = Level::new();
+        level.as_avx512().map(|_| 64).or(level.as_avx2().map(|_| 32)).unwrap_or(16)
     }
 
     /// # Safety
@@ -163,6 +176,16 @@ mod host {
         // SAFETY: the caller's promise.
         unsafe { &*captures.cast::<K>() }.run(Avx2::assume_supported(), cpu, x, y).encode(cpu)
     }
+
+    /// # Safety
+    /// As for [`avx2_entry`].
+    #[target_feature(enable = "adx,aes,avx512bitalg,avx512bw,avx512cd,avx512dq,avx512f,avx512ifma,avx512vbmi,\
+        avx512vbmi2,avx512vl,avx512vnni,avx512vpopcntdq,bmi1,bmi2,cmpxchg16b,fma,fxsr,gfni,lzcnt,movbe,pclmulqdq,\
+        popcnt,rdrand,rdseed,sha,vaes,vpclmulqdq,xsave,xsavec,xsaveopt,xsaves")]
+    pub unsafe extern "C" fn avx512_entry<K: SimdKernel>(captures: *const (), cpu: &mut Cpu, x: u64, y: u64) -> u64 {
+        // SAFETY: the caller's promise.
+        unsafe { &*captures.cast::<K>() }.run(Avx512::assume_supported(), cpu, x, y).encode(cpu)
+    }
 }
 
 #[cfg(target_arch = "aarch64")]
@@ -170,5 +193,9 @@ mod host {
     #[inline(always)]
     pub fn baseline() -> fearless_simd::Neon {
         fearless_simd::Level::baseline().as_neon().expect("every AArch64 host has Neon")
+    }
+
+    pub fn vector_bytes() -> usize {
+        16
     }
 }

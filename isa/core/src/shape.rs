@@ -17,6 +17,8 @@ pub struct Shape {
     pub predicate: Option<WordTest>,
     /// If that word has a bit for each lane, how far apart those are. A lane whose bit is clear keeps its value.
     pub spacing: Option<Size>,
+    /// The kernel's second scalar is added to `to`, which lies in ZA.
+    pub is_displaced: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -90,6 +90,7 @@ impl Loc {
     pub const SCRATCH: Loc = Loc(0x6380);
     /// The ZA array, row after row.
     pub const ZA: Loc = Loc(0x10000);
+    pub const ZA_BYTES: u32 = 0x10000;
 }
 
 impl Add<usize> for Loc {

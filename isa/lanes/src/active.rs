@@ -72,7 +72,8 @@ impl Extent {
     /// Describes an operation on these lanes for a compiler, if it can tell cheaply that all are active.
     pub fn shape(&self, op: InlineOp, to: Loc, operands: [Operand; 3]) -> Option<Shape> {
         let lanes = self.lanes;
-        (!self.long && lanes.displacement.is_none()).then(|| Shape {
+        let is_displaced = lanes.displacement.is_some();
+        (!self.long).then(|| Shape {
             op,
             size: lanes.size,
             to,
@@ -81,6 +82,7 @@ impl Extent {
             vl: lanes.follows_vl.then_some(lanes.count as u64),
             predicate: lanes.mask.map(|mask| WordTest { at: mask.at, mask: self.needed, value: self.needed }),
             spacing: lanes.mask.map(|mask| mask.spacing),
+            is_displaced,
         })
     }
 }

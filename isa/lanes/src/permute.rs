@@ -61,7 +61,7 @@ pub fn shuffle(b: &Builder, to: Loc, size: Size, count: usize, source: impl Fn(u
     let overwrites_source = bytes > CHUNK && blocks.iter().flatten().any(|(from, _)| (to..to + bytes).contains(from));
     let target = if overwrites_source { b.scratch(bytes) } else { to };
     let (op, operands) = (InlineOp::Shuffle(blocks.clone()), [Operand::Unused; 3]);
-    let shape = Shape { op, size, to: target, operands, bytes: bytes as u32, vl: None, predicate: None, spacing: None };
+    let shape = Shape { op, size, to: target, operands, bytes: bytes as u32, vl: None, predicate: None, spacing: None, is_displaced: false };
     b.call(Kernel::simd(Shuffle { to: target, blocks }).with_shape(Some(shape)), 0, 0);
     b.copy(to, target, bytes);
 }

@@ -35,7 +35,7 @@ impl Core {
     }
 
     /// The instruction at `address`, which took `ticks`, has raised a signal.
-    #[inline]
+    #[inline(always)]
     fn signal(&mut self, signal: Signal, value: u64, ticks: u64, address: u64) {
         self.recorder.signal(&self.cpu, signal, value, ticks);
         self.rules.signal(&mut self.recorder, &self.cpu, signal, value, address);

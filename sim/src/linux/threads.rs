@@ -35,7 +35,7 @@ pub struct Thread {
 pub struct Threads {
     queue: VecDeque<Thread>,
     last_id: u64,
-    /// Of threads that have exited. Clearing a new one takes longer than a short thread lives.
+    /// Of threads that have exited. A new thread takes over their contexts too.
     spare_stacks: Vec<Stack>,
 }
 
@@ -123,7 +123,7 @@ impl Process {
         let mut child = Parked {
             regs: cpu.regs,
             vectors: Box::new(cpu.vectors.clone()),
-            stack: self.threads.spare_stacks.pop().unwrap_or_else(Stack::new),
+            stack: self.threads.spare_stacks.pop().map_or_else(Stack::new, Ok).map_err(|_| EAGAIN)?,
             position: self.engine.position,
         };
         child.regs[isa.abi().argument(0).index()] = 0;

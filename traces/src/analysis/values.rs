@@ -69,28 +69,53 @@ struct BlockFacts {
     marks: Vec<u8>,
 }
 
-/// The integer and RISC-V floating-point registers, and `vl`.
-const TRACKED: usize = 65;
+impl BlockFacts {
+    fn emptied(mut self) -> BlockFacts {
+        self.accesses.clear();
+        self.escapes.clear();
+        self.marks.clear();
+        self
+    }
+}
+
+/// The integer registers, and `vl`.
+const TRACKED: usize = 33;
 
 fn tracked(reg: Reg) -> Option<usize> {
     if reg == Reg::VL { Some(TRACKED - 1) } else { (reg.index() < TRACKED - 1).then_some(reg.index()) }
 }
 
+/// That of a RISC-V floating-point register, or none.
+fn float_bit(reg: Reg) -> u32 {
+    1u32.unbounded_shl(u32::from(reg.0).wrapping_sub(Reg::float(0).0.into()))
+}
+
 #[derive(Clone, PartialEq)]
 struct State {
     regs: [Abstract; TRACKED],
+    /// The floating-point registers that still hold what they held on entry.
+    entry_floats: u32,
     written: VectorSet,
     may_be_armed: bool,
 }
 
 impl State {
     fn get(&self, reg: Reg) -> Abstract {
-        tracked(reg).map_or(Abstract::Unknown, |index| self.regs[index])
+        match tracked(reg) {
+            Some(index) => self.regs[index],
+            None if self.entry_floats & float_bit(reg) != 0 => Abstract::Entry(reg),
+            None => Abstract::Unknown,
+        }
+    }
+
+    fn set(&mut self, reg: Reg, value: Abstract) {
+        tracked(reg).inspect(|&index| self.regs[index] = value);
+        self.entry_floats &= !float_bit(reg);
     }
 
     /// Says whether anything changed.
     fn merge(&mut self, other: &State) -> bool {
-        let before = (self.written, self.may_be_armed);
+        let before = (self.entry_floats, self.written, self.may_be_armed);
         let mut changed = false;
         for (mine, theirs) in self.regs.iter_mut().zip(&other.regs).filter(|(mine, theirs)| *mine != *theirs) {
             let merged = match (*mine, *theirs) {
@@ -101,9 +126,10 @@ impl State {
             };
             changed |= std::mem::replace(mine, merged) != merged;
         }
+        self.entry_floats &= other.entry_floats;
         self.written |= other.written;
         self.may_be_armed |= other.may_be_armed;
-        changed || before != (self.written, self.may_be_armed)
+        changed || before != (self.entry_floats, self.written, self.may_be_armed)
     }
 }
 
@@ -189,7 +215,7 @@ impl Walker<'_> {
                     {
                         marks |= COMPUTES_ADDRESS;
                     }
-                    tracked(*reg).inspect(|&index| state.regs[index] = value);
+                    state.set(*reg, value);
                     Abstract::Unknown
                 }
                 Op::Store { value, .. } => {
@@ -253,9 +279,7 @@ impl Walker<'_> {
         if let Exit::Call { .. } = block.exit {
             let kept =
                 |reg: Reg| reg == abi.stack_pointer || abi.is_saved(reg) || is_support && (2..14).contains(&reg.0);
-            (0..TRACKED as u8)
-                .filter(|&index| !kept(Reg(index)))
-                .for_each(|index| state.regs[usize::from(index)] = Abstract::Unknown);
+            (0..64).map(Reg).filter(|&reg| !kept(reg)).chain([Reg::VL]).for_each(|reg| state.set(reg, Abstract::Unknown));
         } else if let Exit::SystemCall(_) = block.exit {
             state.regs[abi.argument(0).index()] = Abstract::Unknown;
         }
@@ -264,7 +288,7 @@ impl Walker<'_> {
 
 impl Facts {
     pub fn of(function: &Function, abi: &Abi) -> Facts {
-        let blank = |regs| State { regs, written: VectorSet::default(), may_be_armed: false };
+        let blank = |regs| State { regs, entry_floats: u32::MAX, written: VectorSet::default(), may_be_armed: false };
         let mut entry = blank(std::array::from_fn(|index| Abstract::Entry(Reg(index as u8))));
         entry.regs[abi.stack_pointer.index()] = frame(0, 0);
         let mut walker =
@@ -276,18 +300,19 @@ impl Facts {
             if states[root.index()].is_some() {
                 continue;
             }
-            let unknown = || State { written: VectorSet::ALL, ..blank([Abstract::Unknown; TRACKED]) };
+            let unknown = || State { entry_floats: 0, written: VectorSet::ALL, ..blank([Abstract::Unknown; TRACKED]) };
             states[root.index()] = Some(Box::new(if root == BlockId::ENTRY { entry.clone() } else { unknown() }));
             let mut pending = std::collections::BTreeSet::from([(function.block(root).location, root)]);
             while let Some((_, id)) = pending.pop_first() {
-                let Some(mut state) = states[id.index()].clone() else { continue };
+                let Some(mut state) = states[id.index()].as_deref().cloned() else { continue };
+                walker.facts = std::mem::take(&mut found[id.index()]).emptied();
                 walker.walk(id, &mut state);
                 found[id.index()] = std::mem::take(&mut walker.facts);
                 for next in function.block(id).successors() {
                     let changed = match &mut states[next.index()] {
                         // What is unknown at a landing pad says nothing about the code that it rejoins.
                         Some(known) => root == BlockId::ENTRY && known.merge(&state),
-                        empty => empty.replace(state.clone()).is_none(),
+                        empty => empty.replace(Box::new(state.clone())).is_none(),
                     };
                     pending.extend(changed.then_some((function.block(next).location, next)));
                 }

@@ -59,7 +59,8 @@ enum Destination {
 struct Discovery<'a, S> {
     function: &'a mut Function,
     source: &'a S,
-    lifted: FxHashMap<Location, Instruction>,
+    /// Boxed, so that the table stays small.
+    lifted: FxHashMap<Location, Box<Instruction>>,
     /// Blocks that have a number and no contents yet, in order.
     starts: Vec<(Destination, u64)>,
     first_new: usize,
@@ -108,7 +109,7 @@ impl<S: CodeSource> Discovery<'_, S> {
             while !self.lifted.contains_key(&location)
                 && self.function.find(location).is_none_or(|id| id.index() >= self.first_new)
             {
-                let instruction = self.source.lift(location);
+                let instruction = Box::new(self.source.lift(location));
                 let (next, mode) = (self.after(&instruction), instruction.next_mode);
                 length += 1;
                 let starts = match instruction.flow {
@@ -154,7 +155,7 @@ impl<S: CodeSource> Discovery<'_, S> {
     fn assemble(&mut self, start: Location) -> (Vec<Instruction>, Exit, u64) {
         let (mut instructions, mut location) = (Vec::new(), start);
         loop {
-            let instruction = self.lifted.remove(&location).unwrap_or_else(|| self.source.lift(location));
+            let instruction = self.lifted.remove(&location).map_or_else(|| self.source.lift(location), |lifted| *lifted);
             let (next, from) = (self.after(&instruction), instruction.address);
             let flow = match (
                 instruction.flow,

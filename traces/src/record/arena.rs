@@ -2,9 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
-use memmap2::{MmapMut, MmapOptions};
-
 use super::Limit;
+use super::reserved::Reserved;
 
 pub(super) const BYTES: usize = 8 << 30;
 
@@ -28,14 +27,22 @@ impl Record {
     /// The [`stamp`](super::Recorder::stamp) of the function, or zero once no call may use this record.
     pub const STAMP: u32 = 7;
     pub(crate) const CONTEXT: u32 = 8;
-    pub(crate) const HEADER_WORDS: u32 = 9;
+    /// The function, and its [`Kind`](crate::Kind).
+    pub(super) const FUNCTION: u32 = 9;
+    pub(super) const KIND: u32 = 10;
+    /// Time that no block accounts for: flushes, waits and surcharges.
+    pub(super) const STALLS: u32 = 11;
+    /// The record of the last call, or zero, and that call's overhead. It is sampled once the work after it is known.
+    pub(super) const OPEN_CALL: u32 = 12;
+    pub(super) const OPEN_OVERHEAD: u32 = 13;
+    pub(crate) const HEADER_WORDS: u32 = 14;
 
     /// No code lies at an odd address.
     pub(crate) const NO_KEY: u64 = u64::MAX;
 }
 
 pub(crate) struct Arena {
-    map: MmapMut,
+    words: Reserved<u64, BYTES>,
     used: usize,
     /// What a link points to until its call is made. It matches no key and has no engine word.
     pub unlinked: Record,
@@ -43,9 +50,9 @@ pub(crate) struct Arena {
 
 impl Arena {
     pub fn new() -> std::io::Result<Arena> {
-        let mut map = MmapOptions::new().len(BYTES).no_reserve_swap().map_anon()?;
-        let unlinked = Record(map.as_mut_ptr().expose_provenance() as u64);
-        let mut arena = Arena { map, used: Record::HEADER_WORDS as usize, unlinked };
+        let words = Reserved::new()?;
+        let unlinked = Record(words.start());
+        let mut arena = Arena { words, used: Record::HEADER_WORDS as usize, unlinked };
         arena.invalidate(unlinked);
         Ok(arena)
     }
@@ -63,26 +70,20 @@ impl Arena {
         self.used += words as usize;
         Ok(Record(self.unlinked.0 + 8 * start as u64))
     }
-
-    #[inline]
-    fn position(&self, (record, word): (Record, u32)) -> usize {
-        (record.0 - self.unlinked.0) as usize + 8 * word as usize
-    }
 }
 
 impl Index<(Record, u32)> for Arena {
     type Output = u64;
 
-    #[inline]
-    fn index(&self, word: (Record, u32)) -> &u64 {
-        bytemuck::from_bytes(&self.map[self.position(word)..][..8])
+    #[inline(always)]
+    fn index(&self, (record, word): (Record, u32)) -> &u64 {
+        self.words.at(record.0 + 8 * u64::from(word))
     }
 }
 
 impl IndexMut<(Record, u32)> for Arena {
-    #[inline]
-    fn index_mut(&mut self, word: (Record, u32)) -> &mut u64 {
-        let position = self.position(word);
-        bytemuck::from_bytes_mut(&mut self.map[position..][..8])
+    #[inline(always)]
+    fn index_mut(&mut self, (record, word): (Record, u32)) -> &mut u64 {
+        self.words.at_mut(record.0 + 8 * u64::from(word))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::histograms::Histograms;
-use super::watch::ContextWatch;
+use super::lazy_saves::Pending;
 use super::{Frame, Limit, Record, Recorder};
 use crate::code::{BlockId, FunctionId, Kind};
 use crate::ledger::Ledger;
@@ -25,7 +25,6 @@ impl ContextId {
 
 pub(crate) struct Context {
     pub function: FunctionId,
-    pub kind: Kind,
     pub parent: Option<ContextId>,
     /// `None` at the root of a thread.
     pub site: Option<usize>,
@@ -34,11 +33,10 @@ pub(crate) struct Context {
     capacity: u32,
     /// The words of all records up to this one.
     tree_words: u64,
-    /// Time that no block accounts for: flushes, waits and surcharges.
-    pub extra_ticks: u64,
     /// What the calls that entered it have been charged as it happened.
     pub ledger: Ledger,
-    pub(super) watch: ContextWatch,
+    /// What its next call will pay for.
+    pub(super) pending: Option<Pending>,
 }
 
 /// A call instruction and one of its targets.
@@ -52,9 +50,19 @@ pub(crate) struct Site {
 }
 
 impl Recorder {
-    #[inline]
+    #[inline(always)]
+    pub(super) fn context_of(&self, record: Record) -> ContextId {
+        ContextId(self.arena[(record, Record::CONTEXT)] as u32)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_kind(&self, record: Record, kind: Kind) -> bool {
+        self.arena[(record, Record::KIND)] == kind as u64
+    }
+
+    #[inline(always)]
     pub(crate) fn context_at(&self, depth: usize) -> ContextId {
-        ContextId(self.arena[(self.stack[depth].record, Record::CONTEXT)] as u32)
+        self.context_of(self.stack[depth].record)
     }
 
     #[inline]
@@ -131,20 +139,19 @@ impl Recorder {
         self.arena[(record, Record::ENGINE)] = engine_word;
         self.arena[(record, Record::STAMP)] = self.stamp(function);
         self.arena[(record, Record::CONTEXT)] = id.0.into();
+        self.arena[(record, Record::FUNCTION)] = function.0.into();
+        self.arena[(record, Record::KIND)] = self.function(function).kind as u64;
         let tree_words = self.contexts.last().map_or(0, |last| last.tree_words) + u64::from(capacity) + CONTEXT_WORDS;
-        let (watch, kind) = (ContextWatch::default(), self.function(function).kind);
         self.contexts.push(Context {
             function,
-            kind,
             parent,
             site,
             is_selected,
             record,
             capacity,
             tree_words,
-            extra_ticks: 0,
             ledger: Ledger::default(),
-            watch,
+            pending: None,
         });
         self.reset_links(id, 0);
         Ok(id)
@@ -209,7 +216,7 @@ impl Recorder {
         for context in &self.uses[function.0 as usize].0 {
             let callee = Record(self.arena[(self.contexts[context.index()].record, link)]);
             if self.arena[(callee, Record::STAMP)] != 0 {
-                let function = self.contexts[self.arena[(callee, Record::CONTEXT)] as usize].function;
+                let function = FunctionId(self.arena[(callee, Record::FUNCTION)] as u32);
                 *calls.entry(function).or_default() += self.arena[(callee, Record::CALLS)];
             }
         }

@@ -44,7 +44,7 @@ impl Recorder {
 
     #[cold]
     fn sample_rarely(&mut self, record: Record, word: u32) {
-        if let Some(site) = self.contexts[self.arena[(record, Record::CONTEXT)] as usize].site {
+        if let Some(site) = self.contexts[self.context_of(record).index()].site {
             *self.sites[site].histograms.sparse.entry(word).or_default() += 1;
         }
     }

@@ -73,6 +73,7 @@ pub(super) struct Pending {
 }
 
 impl Ledger {
+    #[inline]
     fn absorb(&mut self, pending: Pending) {
         self.events[Event::LazySaveSetups] += pending.setups;
         self.events[Event::Zt0BytesSaved] += pending.zt0_bytes;
@@ -104,11 +105,13 @@ impl Recorder {
         }
     }
 
+    #[inline]
     fn pending(&mut self) -> &mut Pending {
         let context = self.context_at(self.user_depth());
-        self.contexts[context.index()].watch.pending.get_or_insert_default()
+        self.contexts[context.index()].pending.get_or_insert_default()
     }
 
+    #[inline]
     pub(super) fn write_tpidr2(&mut self, value: u64) {
         self.settle_rows();
         let in_support_routine = self.in_support_routine();
@@ -189,9 +192,9 @@ impl Recorder {
         self.pending().zt0_bytes += 64;
     }
 
-    pub(super) fn charge_support_routine(&mut self, caller: ContextId, ticks: u64) {
+    pub(super) fn charge_support_routine(&mut self, ticks: u64) {
         self.settle_rows();
-        let last_call = self.last_call(caller);
+        let last_call = self.last_call();
         let (payer, category) = match self.stack.watch.saves.errand.take() {
             Some(Errand::For(payer, category)) => (Some(payer), category),
             Some(Errand::Disarming) => (last_call, Category::LazySaveSetup),
@@ -209,10 +212,10 @@ impl Recorder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle_pending(&mut self, context: ContextId, payer: ContextId) {
         let context = &mut self.contexts[context.index()];
-        if let Some(pending) = context.watch.pending.take().filter(|_| context.is_selected) {
+        if let Some(pending) = context.pending.take().filter(|_| context.is_selected) {
             self.contexts[payer.index()].ledger.absorb(pending);
         }
     }

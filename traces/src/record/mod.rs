@@ -8,6 +8,7 @@ mod arena;
 mod contexts;
 mod histograms;
 mod lazy_saves;
+mod reserved;
 mod stack;
 mod timeline;
 mod unit;
@@ -88,7 +89,7 @@ pub struct Recorder {
 impl Recorder {
     pub fn new(isa: Isa, waits: Waits) -> std::io::Result<Recorder> {
         Ok(Recorder {
-            stack: Stack::new(),
+            stack: Stack::new()?,
             isa,
             unit: Unit::new(waits),
             functions: Vec::new(),
@@ -142,7 +143,7 @@ impl Recorder {
     /// The function of the top frame.
     #[inline]
     pub fn current(&self) -> FunctionId {
-        self.context(self.stack.depth()).function
+        FunctionId(self.arena[(self.stack.top().record, Record::FUNCTION)] as u32)
     }
 
     #[inline]
@@ -237,9 +238,10 @@ impl Recorder {
     }
 
     /// Pushes a frame for a call whose record is known. The stack must have room.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, cpu: &Cpu, call: Call, record: Record) {
         let clock = self.stack.clock;
+        let owed = if call.is_watched != 0 { self.watch_call(cpu, record, call.is_configured != 0) } else { 0 };
         self.arena[(record, Record::CALLS)] += 1;
         self.stack.push(Frame {
             record,
@@ -247,14 +249,11 @@ impl Recorder {
             start: clock,
             // A recursive call sets the total too, and the outer call then overwrites it, so nothing counts twice.
             inclusive_base: clock.wrapping_sub(self.arena[(record, Record::INCLUSIVE)]),
-            overhead: call.overhead.into(),
+            overhead: u64::from(call.overhead) + owed,
             stack_pointer: cpu[self.isa.abi().stack_pointer],
             has_worked: 0,
             padding: 0,
         });
-        if call.is_watched != 0 {
-            self.watch_call(cpu, call.is_configured != 0);
-        }
     }
 
     /// Pops the top frame, which must not be the first.
@@ -265,13 +264,13 @@ impl Recorder {
     }
 
     /// [`Recorder::leave`] for a caller that is known to be watched, or not to be.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, is_watched: bool) {
-        let (context, frame, clock) = (self.context_at(self.stack.depth()), self.stack.pop(), self.stack.clock);
+        let (frame, clock) = (self.stack.pop(), self.stack.clock);
         self.arena[(frame.record, Record::INCLUSIVE)] = clock.wrapping_sub(frame.inclusive_base);
         self.sample(frame.record, Histograms::CYCLES, clock - frame.start);
         if is_watched {
-            self.watch_return(context, &frame);
+            self.watch_return(&frame);
         } else {
             self.sample(frame.record, Histograms::OVERHEAD, frame.overhead);
         }
@@ -299,8 +298,9 @@ impl Recorder {
         self.call_block(depth).is_some() && self.resume_point(depth).is_none()
     }
 
+    #[inline]
     pub fn function_at(&self, depth: usize) -> &Function {
-        self.function(self.context(depth).function)
+        self.function(FunctionId(self.arena[(self.stack[depth].record, Record::FUNCTION)] as u32))
     }
 
     /// From the top down: the entry of each frame's function, and the address of the call that it is in.

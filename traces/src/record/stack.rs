@@ -2,6 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
+use super::reserved::Reserved;
 use super::watch::ThreadWatch;
 use super::{Record, Rows};
 
@@ -30,9 +31,12 @@ impl Frame {
     pub const INTERRUPTION: u64 = u32::MAX as u64;
 }
 
+const FRAME_BYTES: u64 = size_of::<Frame>() as u64;
+
 pub struct Stack {
-    frames: Box<[Frame]>,
-    depth: usize,
+    frames: Reserved<Frame, { Stack::DEPTH * size_of::<Frame>() }>,
+    /// The address of the top frame.
+    top: u64,
     /// The ticks that this thread has run.
     pub clock: u64,
     pub rows: Rows,
@@ -44,81 +48,76 @@ impl Stack {
     /// Twice as many frames as fit a guest stack of 8 MiB. Only the pages that are used take memory.
     pub const DEPTH: usize = 1 << 20;
 
-    #[expect(clippy::new_without_default, reason = "it reserves memory")]
-    pub fn new() -> Stack {
-        Stack {
-            frames: bytemuck::zeroed_slice_box(Stack::DEPTH),
-            depth: 0,
-            clock: 0,
-            rows: Rows::default(),
-            watch: ThreadWatch::default(),
-            rules: None,
-        }
+    pub fn new() -> std::io::Result<Stack> {
+        let (frames, (rows, watch)) = (Reserved::new()?, Default::default());
+        Ok(Stack { top: frames.start(), frames, clock: 0, rows, watch, rules: None })
     }
 
     /// Readies it for a new thread, and says whether another has run on it.
     pub(super) fn restart(&mut self) -> bool {
-        (self.depth, self.rows, self.watch, self.rules) = Default::default();
+        (self.top, (self.rows, self.watch, self.rules)) = (self.frames.start(), Default::default());
         std::mem::take(&mut self.clock) != 0
     }
 
     /// The index of the top frame.
-    #[inline]
+    #[inline(always)]
     pub fn depth(&self) -> usize {
-        self.depth
+        ((self.top - self.frames.start()) / FRAME_BYTES) as usize
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn top(&self) -> &Frame {
-        &self.frames[self.depth]
+        self.frames.at(self.top)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn top_mut(&mut self) -> &mut Frame {
-        &mut self.frames[self.depth]
+        self.frames.at_mut(self.top)
     }
 
+    #[inline]
     pub fn is_full(&self) -> bool {
-        self.depth + 1 == Stack::DEPTH
+        self.depth() + 1 == Stack::DEPTH
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, frame: Frame) {
-        self.depth += 1;
-        self.frames[self.depth] = frame;
+        self.top += FRAME_BYTES;
+        *self.top_mut() = frame;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&mut self) -> Frame {
-        self.depth -= 1;
-        self.frames[self.depth + 1]
+        let frame = *self.top();
+        self.top -= FRAME_BYTES;
+        frame
     }
 
     /// The host address of a frame, for code that pushes and pops in line.
-    #[inline]
-    pub fn address_of(&mut self, depth: usize) -> u64 {
-        (self.frames.as_mut_ptr().expose_provenance() + depth * size_of::<Frame>()) as u64
+    #[inline(always)]
+    pub fn address_of(&self, depth: usize) -> u64 {
+        self.frames.start() + depth as u64 * FRAME_BYTES
     }
 
     /// Catches up with such code.
-    #[inline]
+    #[inline(always)]
     pub fn resume(&mut self, top: u64, clock: u64) {
-        (self.depth, self.clock) = ((top - self.address_of(0)) as usize / size_of::<Frame>(), clock);
+        (self.top, self.clock) = (top, clock);
     }
 }
 
 impl Index<usize> for Stack {
     type Output = Frame;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, depth: usize) -> &Frame {
-        &self.frames[depth]
+        self.frames.at(self.address_of(depth))
     }
 }
 
 impl IndexMut<usize> for Stack {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, depth: usize) -> &mut Frame {
-        &mut self.frames[depth]
+        self.frames.at_mut(self.address_of(depth))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use isa::{Abi, BinaryOp, Class, Instruction, Op, Register, Signal};
 
-use super::{ContextId, Record, Recorder};
+use super::{Context, ContextId, Record, Recorder};
 use crate::analysis::{Payer, Role};
 use crate::code::{Function, FunctionId};
 use crate::ledger::Category;
@@ -182,16 +182,19 @@ impl Recorder {
         self.charge(payer, |ledger| ledger.ticks[category] += ticks);
         if is_live {
             self.stack[paying_depth].overhead += ticks;
-        } else if self.last_call(own) == Some(payer) {
+        } else if self.last_call() == Some(payer) {
             self.arena[(self.stack[depth].record, Record::FOR_LAST_CALL)] += ticks;
         }
     }
 
+    pub(crate) fn stalls(&self, context: &Context) -> u64 {
+        self.arena[(context.record, Record::STALLS)]
+    }
+
     /// Adds time that no block accounts for to the running function.
-    #[inline]
+    #[inline(always)]
     pub fn stall(&mut self, ticks: u64) {
-        let own = self.context_at(self.stack.depth());
         self.stack.clock += ticks;
-        self.contexts[own.index()].extra_ticks += ticks;
+        self.arena[(self.stack.top().record, Record::STALLS)] += ticks;
     }
 }

@@ -2,7 +2,7 @@
 
 use isa::{Cpu, Mode, Reg, Signal};
 
-use super::lazy_saves::{Pending, Saves};
+use super::lazy_saves::Saves;
 use super::{ContextId, Frame, Histograms, Record, Recorder};
 use crate::code::{Block, Kind};
 use crate::ledger::{Category, Event, Ledger};
@@ -29,6 +29,14 @@ struct FrameWatch {
     config: Option<([u64; 2], ContextId)>,
 }
 
+/// Drops the entries of frames that have been left, and makes sure that `frame` has one.
+fn uncover(frames: &mut Vec<FrameWatch>, frame: Activation) {
+    while frames.pop_if(|last| last.frame != frame && last.frame.depth >= frame.depth).is_some() {}
+    if frames.last().is_none_or(|last| last.frame != frame) {
+        frames.push(FrameWatch { frame, switch: None, config: None });
+    }
+}
+
 /// The ticks of one write of PSTATE.SM.
 #[derive(Clone, Copy)]
 struct Switch {
@@ -47,14 +55,6 @@ impl Switch {
     }
 }
 
-#[derive(Default)]
-pub(super) struct ContextWatch {
-    /// What the next call will pay for.
-    pub pending: Option<Pending>,
-    /// The last call and its overhead, which is sampled only once the work after it has been added.
-    open: Option<(ContextId, u64)>,
-}
-
 impl Recorder {
     /// Whether a signal in this block can be an event. One that cannot need not be delivered.
     pub fn listens(is_watched: bool, block: &Block, index: usize, signal: Signal) -> bool {
@@ -64,7 +64,7 @@ impl Recorder {
     }
 
     /// Takes note of a signal from an instruction of the current function, which took `ticks`.
-    #[inline]
+    #[inline(always)]
     pub fn signal(&mut self, cpu: &Cpu, signal: Signal, value: u64, ticks: u64) {
         match signal {
             Signal::StreamingWrite => self.switch_mode(ticks, value != 0),
@@ -86,46 +86,52 @@ impl Recorder {
         }
     }
 
+    #[inline(always)]
     pub(super) fn activation(&self, depth: usize) -> Activation {
         Activation { depth, start: self.stack[depth].start }
     }
 
+    #[inline]
     pub(super) fn is_live(&self, frame: Activation) -> bool {
         frame.depth <= self.stack.depth() && self.activation(frame.depth) == frame
     }
 
-    #[inline]
-    fn frame_watch(&mut self, depth: usize) -> &mut FrameWatch {
-        let (frame, frames) = (self.activation(depth), &mut self.stack.watch.frames);
-        while frames.last().is_some_and(|last| last.frame != frame && last.frame.depth >= depth) {
-            frames.pop();
-        }
+    /// That of the top frame.
+    #[inline(always)]
+    fn frame_watch(&mut self) -> &mut FrameWatch {
+        let frame = Activation { depth: self.stack.depth(), start: self.stack.top().start };
+        let frames = &mut self.stack.watch.frames;
         if frames.last().is_none_or(|last| last.frame != frame) {
-            frames.push(FrameWatch { frame, switch: None, config: None });
+            uncover(frames, frame);
         }
-        let last = frames.len() - 1;
-        &mut frames[last]
+        frames.last_mut().expect("the frame has an entry now")
     }
 
     #[inline]
     pub(super) fn in_support_routine(&self) -> bool {
-        self.context(self.stack.depth()).kind == Kind::Support
+        self.is_kind(self.stack.top().record, Kind::Support)
     }
 
     /// The depth of the innermost frame that is not a support routine.
+    #[inline]
     pub(crate) fn user_depth(&self) -> usize {
-        (1..=self.stack.depth()).rev().find(|&depth| self.context(depth).kind != Kind::Support).unwrap_or(0)
+        let mut depth = self.stack.depth();
+        while depth > 0 && self.is_kind(self.stack[depth].record, Kind::Support) {
+            depth -= 1;
+        }
+        depth
     }
 
     /// Changes the ledger of the calls that entered a context, unless the running code is outside the profile.
-    #[inline]
+    #[inline(always)]
     pub(super) fn charge(&mut self, payer: ContextId, change: impl FnOnce(&mut Ledger)) {
-        if self.contexts[self.context_at(self.stack.depth()).index()].is_selected {
+        if self.contexts[self.context_of(self.stack.top().record).index()].is_selected {
             change(&mut self.contexts[payer.index()].ledger);
         }
     }
 
     /// A switch goes to the call that entered the frame, until the switch back shows that it bracketed a call.
+    #[inline]
     fn switch_mode(&mut self, ticks: u64, is_real: bool) {
         let (flush, drain) = if is_real { (self.unit.waits.flush, self.unit.drain()) } else { (0, 0) };
         self.stall(flush + drain);
@@ -143,7 +149,7 @@ impl Recorder {
         };
         let pair = is_real.then(|| {
             let has_worked = std::mem::take(&mut self.stack[depth].has_worked) != 0;
-            let switch = &mut self.frame_watch(depth).switch;
+            let switch = &mut self.frame_watch().switch;
             let pair = switch.and_then(|(first, call)| Some((first, call?))).filter(|_| !has_worked);
             *switch = pair.is_none().then_some((this, None));
             self.unit.note_switch(pair.map_or(own, |(_, call)| call), depth);
@@ -159,14 +165,15 @@ impl Recorder {
         self.charge(call, |ledger| [first, this].into_iter().for_each(|switch| add(ledger, switch, 1)));
     }
 
-    /// The last call that a context made, while work after it can still be added to its overhead.
-    pub(super) fn last_call(&self, context: ContextId) -> Option<ContextId> {
-        self.contexts[context.index()].watch.open.map(|(call, _)| call)
+    /// The last call that the running context made, while work after it can still be added to its overhead.
+    pub(super) fn last_call(&self) -> Option<ContextId> {
+        let open = self.arena[(self.stack.top().record, Record::OPEN_CALL)];
+        (open != 0).then(|| self.context_of(Record(open)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn configure_vectors(&mut self, cpu: &Cpu, ticks: u64) {
-        if let Some((config, call)) = self.frame_watch(self.stack.depth()).config.take()
+        if let Some((config, call)) = self.frame_watch().config.take()
             && config == [cpu[Reg::VL], cpu[Reg::VTYPE]]
         {
             self.arena[(self.stack.top().record, Record::FOR_LAST_CALL)] += ticks;
@@ -177,50 +184,48 @@ impl Recorder {
         }
     }
 
-    /// A watched function has just made the call on top of the stack. `is_configured` says that it has set `vl` since its last call.
-    #[inline]
-    pub(super) fn watch_call(&mut self, cpu: &Cpu, is_configured: bool) {
-        let depth = self.stack.depth();
-        if self.context(depth).kind != Kind::Ordinary {
-            return;
+    /// A watched function is about to call. `is_configured` says that it has set `vl` since its last call. Gives the
+    /// ticks that it has spent for this one.
+    #[inline(always)]
+    pub(super) fn watch_call(&mut self, cpu: &Cpu, callee: Record, is_configured: bool) -> u64 {
+        if !self.is_kind(callee, Kind::Ordinary) {
+            return 0;
         }
-        let (caller, callee) = (self.context_at(depth - 1), self.context_at(depth));
+        let (caller, callee) = (self.stack.top().record, self.context_of(callee));
         self.close_sample(caller);
-        self.stack[depth].overhead +=
-            std::mem::take(&mut self.arena[(self.stack[depth - 1].record, Record::FOR_NEXT_CALL)]);
-        self.settle_pending(caller, callee);
-
-        let watch = self.frame_watch(depth - 1);
+        self.settle_pending(self.context_of(caller), callee);
+        let watch = self.frame_watch();
         if let Some((_, call)) = &mut watch.switch {
             call.get_or_insert(callee);
         }
         if is_configured {
             watch.config = Some(([cpu[Reg::VL], cpu[Reg::VTYPE]], callee));
         }
+        std::mem::take(&mut self.arena[(caller, Record::FOR_NEXT_CALL)])
     }
 
-    /// The call into `callee` has returned to a watched function.
-    #[inline]
-    pub(super) fn watch_return(&mut self, callee: ContextId, frame: &Frame) {
-        let (caller, kind) = (self.context_at(self.stack.depth()), self.contexts[callee.index()].kind);
-        if kind == Kind::Ordinary {
+    /// A call has returned to a watched function.
+    #[inline(always)]
+    pub(super) fn watch_return(&mut self, frame: &Frame) {
+        let caller = self.stack.top().record;
+        if self.is_kind(frame.record, Kind::Ordinary) {
             // A recursive call may have left a sample of its own open.
             self.close_sample(caller);
-            self.contexts[caller.index()].watch.open = Some((callee, frame.overhead));
+            self.arena[(caller, Record::OPEN_CALL)] = frame.record.0;
+            self.arena[(caller, Record::OPEN_OVERHEAD)] = frame.overhead;
             return;
         }
         self.sample(frame.record, Histograms::OVERHEAD, frame.overhead);
-        if kind == Kind::Support && !self.in_support_routine() {
-            self.charge_support_routine(caller, self.stack.clock - frame.start);
+        if self.is_kind(frame.record, Kind::Support) && !self.in_support_routine() {
+            self.charge_support_routine(self.stack.clock - frame.start);
         }
     }
 
-    #[inline]
-    fn close_sample(&mut self, context: ContextId) {
-        let context = &mut self.contexts[context.index()];
-        if let Some((call, overhead)) = context.watch.open.take() {
-            let after = std::mem::take(&mut self.arena[(context.record, Record::FOR_LAST_CALL)]);
-            self.sample(self.contexts[call.index()].record, Histograms::OVERHEAD, overhead + after);
+    #[inline(always)]
+    fn close_sample(&mut self, caller: Record) {
+        if let call @ 1.. = std::mem::take(&mut self.arena[(caller, Record::OPEN_CALL)]) {
+            let after = std::mem::take(&mut self.arena[(caller, Record::FOR_LAST_CALL)]);
+            self.sample(Record(call), Histograms::OVERHEAD, self.arena[(caller, Record::OPEN_OVERHEAD)] + after);
         }
     }
 
@@ -228,7 +233,7 @@ impl Recorder {
     pub(crate) fn close_watches(&mut self) {
         self.functions.iter_mut().filter(|function| function.is_provisional).for_each(|one| one.analyse(&self.isa));
         for context in (0..self.contexts.len() as u32).map(ContextId) {
-            self.close_sample(context);
+            self.close_sample(self.contexts[context.index()].record);
             self.settle_pending(context, context);
         }
     }

@@ -152,23 +152,19 @@ impl Rules {
     }
 
     /// The instruction at `address` has raised a signal.
-    #[inline]
+    #[inline(always)]
     pub fn signal(&mut self, recorder: &mut Recorder, cpu: &Cpu, signal: Signal, value: u64, address: u64) {
         match signal {
             Signal::Tpidr2Write => self.look(recorder, cpu, |it, _| it.write_tpidr2(address, value)),
             Signal::StreamingWrite | Signal::ZaWrite => {
-                self.look(recorder, cpu, |Inspection { recorder, thread, .. }, _| {
-                    let (place, is_za_on) = (
-                        Place { function: recorder.function(recorder.current()).entry.address, address },
-                        cpu[Reg::ZA_ENABLED] != 0,
-                    );
-                    if signal == Signal::StreamingWrite && value != 0 {
-                        thread.switch = Some(place);
-                    }
-                    if std::mem::replace(&mut thread.is_za_on, is_za_on) != is_za_on {
-                        thread.za_write = Some(place);
-                    }
-                })
+                let place = Place { function: recorder.function(recorder.current()).entry.address, address };
+                let (thread, is_za_on) = (recorder.stack.rules.get_or_insert_default(), cpu[Reg::ZA_ENABLED] != 0);
+                if signal == Signal::StreamingWrite && value != 0 {
+                    thread.switch = Some(place);
+                }
+                if std::mem::replace(&mut thread.is_za_on, is_za_on) != is_za_on {
+                    thread.za_write = Some(place);
+                }
             }
             _ => {}
         }

@@ -52,9 +52,9 @@ fn under_sim(sim: &Path, target: Target, engine: &str, host_simd: &str, trials: 
     )
 }
 
-/// The interpreter also stands for hosts with the least SIMD, on every other batch.
+/// The interpreter also stands for hosts with less SIMD.
 fn variants(batch: usize) -> [(&'static str, &'static str); 2] {
-    [("interpret", if batch.is_multiple_of(2) { "baseline" } else { "best" }), ("compile", "best")]
+    [("interpret", if batch.is_multiple_of(2) { "baseline" } else { "avx2" }), ("compile", "best")]
 }
 
 pub fn run(sim: &Path, arch: Arch, trials: usize, seed: u64, only: &str) -> Result<()> {

@@ -1,31 +1,45 @@
-//! What each kind of outer product adds to a chunk of a tile's row.
+//! What each kind of outer product adds to a strip of a tile's row.
+
+use std::marker::PhantomData;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, f64x4, i16x16, i32x8, u64x4};
+use fearless_simd::{f32x16, f64x8, i16x32, i32x16, u8x64, u64x8};
+use isa_core::Lane;
 use isa_core::float::{Format, host};
-use isa_core::{Chunk, Lane};
+
+pub const STRIP: usize = 64;
+pub type Strip<S> = u8x64<S>;
 
 /// The arithmetic of one kind of product.
 pub trait Accumulate: Send + Sync + 'static {
     type Lane: Lane;
+    /// The format whose NaNs need replacing.
+    const NANS: Option<Format> = None;
 
-    /// Unpacks a chunk of operands, once for all the elements that it meets.
+    /// Unpacks a strip of operands, once for all the elements that it meets.
     #[inline(always)]
-    fn prepare<S: Simd>(&self, _: S, operands: Chunk, _is_row: bool) -> [Chunk; 2] {
+    fn prepare<S: Simd>(&self, operands: Strip<S>, _is_row: bool) -> [Strip<S>; 2] {
         [operands; 2]
     }
 
     /// The row's operands are the same in every lane. May leave a NaN other than the default one.
-    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk;
+    fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S>;
+}
 
-    /// The format whose NaNs need replacing.
-    const NANS: Option<Format> = None;
-    /// Whether subtraction may be done by flipping the rows' sign bits.
-    const NEGATES: bool = true;
+/// Computes each lane from those of three strips, in a form that compilers vectorise.
+#[inline(always)]
+fn by_lane<T: Lane, S: Simd>(strips: [Strip<S>; 3], lane: impl Fn(T, T, T) -> T) -> Strip<S> {
+    let [mut a, b, c] = [*strips[0].bitcast::<u64x8<S>>(), *strips[1].bitcast::<u64x8<S>>(), *strips[2].bitcast::<u64x8<S>>()];
+    let (lanes, b, c): (&mut [T], &[T], &[T]) =
+        (bytemuck::cast_slice_mut(&mut a), bytemuck::cast_slice(&b), bytemuck::cast_slice(&c));
+    for index in 0..STRIP / size_of::<T>() {
+        lanes[index] = lane(lanes[index], b[index], c[index]);
+    }
+    u64x8::load_array(strips[0].simd, a).bitcast()
 }
 
 macro_rules! fused {
-    ($name:ident, $format:ident, $bits:ty,  $vector:ident) => {
+    ($name:ident, $format:ident, $bits:ty, $vector:ident) => {
         pub struct $name;
 
         impl Accumulate for $name {
@@ -33,15 +47,15 @@ macro_rules! fused {
             const NANS: Option<Format> = Some(Format::$format);
 
             #[inline(always)]
-            fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk {
-                let vector = |chunk| $vector::load_array(simd, bytemuck::cast::<Chunk, _>(chunk));
-                bytemuck::cast(*vector(columns[0]).mul_add_precise(vector(row[0]), vector(sum)))
+            fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S> {
+                let numbers = Strip::<S>::bitcast::<$vector<S>>;
+                numbers(columns[0]).mul_add_precise(numbers(row[0]), numbers(sum)).bitcast()
             }
         }
     };
 }
-fused!(Singles, Single, u32, f32x8);
-fused!(Doubles, Double, u64, f64x4);
+fused!(Singles, Single, u32, f32x16);
+fused!(Doubles, Double, u64, f64x8);
 
 pub struct HalfPairs;
 
@@ -50,17 +64,17 @@ impl Accumulate for HalfPairs {
     const NANS: Option<Format> = Some(Format::Single);
 
     #[inline(always)]
-    fn prepare<S: Simd>(&self, _: S, pairs: Chunk, _: bool) -> [Chunk; 2] {
-        let widen = |index, shift| host::widen_half((u32::of(&pairs, index) >> shift) as u16).value.to_bits();
-        [u32::chunk(|index| widen(index, 0)), u32::chunk(|index| widen(index, 16))]
+    fn prepare<S: Simd>(&self, pairs: Strip<S>, _: bool) -> [Strip<S>; 2] {
+        let widen = |half: u32| host::widen_half(half as u16).value.to_bits();
+        [by_lane([pairs; 3], |pair, _, _| widen(pair)), by_lane([pairs; 3], |pair: u32, _, _| widen(pair >> 16))]
     }
 
     #[inline(always)]
-    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk {
-        let vector = |chunk| f32x8::load_array(simd, bytemuck::cast::<Chunk, _>(chunk));
+    fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S> {
+        let singles = Strip::<S>::bitcast::<f32x16<S>>;
         // Each product is exact, so the dot product is rounded once.
-        let dot = vector(columns[0]).mul_add_precise(vector(row[0]), vector(columns[1]) * vector(row[1]));
-        bytemuck::cast(*(vector(sum) + dot))
+        let dot = singles(columns[0]).mul_add_precise(singles(row[0]), singles(columns[1]) * singles(row[1]));
+        (singles(sum) + dot).bitcast()
     }
 }
 
@@ -72,24 +86,38 @@ pub struct ByteQuads<const PLAIN: bool> {
 
 impl<const PLAIN: bool> Accumulate for ByteQuads<PLAIN> {
     type Lane = i32;
-    const NEGATES: bool = false;
 
     #[inline(always)]
-    fn prepare<S: Simd>(&self, simd: S, bytes: Chunk, is_row: bool) -> [Chunk; 2] {
-        let pairs = i16x16::load_array(simd, bytemuck::cast(bytes));
+    fn prepare<S: Simd>(&self, bytes: Strip<S>, is_row: bool) -> [Strip<S>; 2] {
+        let pairs: i16x32<S> = bytes.bitcast();
         let keep = if PLAIN || self.signed[usize::from(!is_row)] { -1 } else { 0xff };
         let sign = if !PLAIN && is_row && self.subtract { -1 } else { 1 };
-        [bytemuck::cast(*((pairs << 8 >> 8 & keep) * sign)), bytemuck::cast(*((pairs >> 8 & keep) * sign))]
+        [((pairs << 8 >> 8 & keep) * sign).bitcast(), ((pairs >> 8 & keep) * sign).bitcast()]
     }
 
     #[inline(always)]
-    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk {
-        let mut sum = i32x8::load_array(simd, bytemuck::cast(sum));
-        for (row, columns) in row.into_iter().zip(columns) {
-            let pairs = |chunk| i16x16::load_array(simd, bytemuck::cast::<Chunk, _>(chunk));
-            sum += simd.pairwise_dot_product_i16x16(pairs(row), pairs(columns));
-        }
-        bytemuck::cast(*sum)
+    fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S> {
+        (sum.bitcast::<i32x16<S>>() + pair_products(row[0], columns[0]) + pair_products(row[1], columns[1])).bitcast()
+    }
+}
+
+#[inline(always)]
+fn pair_products<S: Simd>(a: Strip<S>, b: Strip<S>) -> i32x16<S> {
+    a.simd.pairwise_dot_product_i16x32(a.bitcast(), b.bitcast())
+}
+
+/// Two signed 16-bit products for each 32-bit element.
+pub struct ShortPairs {
+    pub subtract: bool,
+}
+
+impl Accumulate for ShortPairs {
+    type Lane = i32;
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S> {
+        let (sum, dot) = (sum.bitcast::<i32x16<S>>(), pair_products(row[0], columns[0]));
+        if self.subtract { sum - dot } else { sum + dot }.bitcast()
     }
 }
 
@@ -100,31 +128,29 @@ pub struct ShortQuads {
 
 impl Accumulate for ShortQuads {
     type Lane = u64;
-    const NEGATES: bool = false;
 
     #[inline(always)]
-    fn accumulate<S: Simd>(&self, simd: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk {
+    fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S> {
         // A pair of products can reach 2^31, so it fits 32 bits only once this has made it unsigned.
         const BIAS: i32 = 0x7fff_0000;
-        let shorts = |chunk| i16x16::load_array(simd, bytemuck::cast::<Chunk, _>(chunk));
-        let pairs: u64x4<S> = (simd.pairwise_dot_product_i16x16(shorts(row[0]), shorts(columns[0])) + BIAS).bitcast();
+        let (sum, pairs): (u64x8<S>, u64x8<S>) = (sum.bitcast(), (pair_products(row[0], columns[0]) + BIAS).bitcast());
         let dot = (pairs & u64::from(u32::MAX)) + (pairs >> 32) - 2 * BIAS as u64;
-        let sum = u64x4::load_array(simd, bytemuck::cast(sum));
-        bytemuck::cast(*if self.subtract { sum - dot } else { sum + dot })
+        if self.subtract { sum - dot } else { sum + dot }.bitcast()
     }
 }
 
 /// A product given as an expression of one element, its row's operands and its column's.
-pub struct ByLane<T, F>(pub F, pub std::marker::PhantomData<T>);
+pub struct ByLane<T, F>(pub F, pub PhantomData<T>);
 
 impl<T: Lane, F: Fn(T, T, T) -> T + Send + Sync + 'static> Accumulate for ByLane<T, F> {
     type Lane = T;
 
     #[inline(always)]
-    fn accumulate<S: Simd>(&self, _: S, sum: Chunk, row: [Chunk; 2], columns: [Chunk; 2]) -> Chunk {
-        T::chunk(
+    fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S> {
+        by_lane(
+            [sum, row[0], columns[0]],
             #[inline(always)]
-            |index| self.0(T::of(&sum, index), T::of(&row[0], index), T::of(&columns[0], index)),
+            |sum, row, column| self.0(sum, row, column),
         )
     }
 }

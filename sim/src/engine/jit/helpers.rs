@@ -17,10 +17,18 @@ pub extern "C" fn float(float: &Float, core: &mut Core, a: u64, b: u64, c: u64) 
     float.apply(Env::of(&mut core.cpu[Reg::FLOAT_ENV]), [a, b, c])
 }
 
-/// Returns the clock.
-pub extern "C" fn signal(raised: &Raised, core: &mut Core, frame: u64, clock: u64, value: u64) -> u64 {
+/// These signals have a helper each, which does nothing to tell them apart.
+const FREQUENT: [Signal; 3] = [Signal::StreamingWrite, Signal::Tpidr2Write, Signal::VectorConfig];
+
+/// The function that takes a [`Raised`], the core, the frame, the clock and the value, and returns the clock.
+pub fn signaller(signal: Signal) -> usize {
+    let helpers = [raise::<0>, raise::<1>, raise::<2>, raise::<3>];
+    helpers[FREQUENT.iter().position(|&frequent| frequent == signal).unwrap_or(FREQUENT.len())] as *const () as usize
+}
+
+extern "C" fn raise<const INDEX: usize>(raised: &Raised, core: &mut Core, frame: u64, clock: u64, value: u64) -> u64 {
     core.recorder.stack.resume(frame, clock);
-    core.signal(raised.signal, value, raised.ticks, raised.address);
+    core.signal(FREQUENT.get(INDEX).copied().unwrap_or(raised.signal), value, raised.ticks, raised.address);
     core.recorder.stack.clock
 }
 
@@ -58,8 +66,10 @@ pub extern "C" fn mode(core: &mut Core) -> u64 {
 /// The function that copies this many bytes. It takes the two host addresses and the length.
 pub fn copier(bytes: u32) -> usize {
     #[cfg(target_arch = "x86_64")]
-    if std::arch::is_x86_feature_detected!("avx") && bytes == 64 {
-        return copy_64 as *const () as usize;
+    match (bytes, isa::host_vector_bytes()) {
+        (64, 32) => return copy_64_avx as *const () as usize,
+        (64, 64) => return copy_64_avx512 as *const () as usize,
+        _ => {}
     }
     copy as *const () as usize
 }
@@ -70,10 +80,16 @@ extern "C" fn copy(to: *mut u8, from: *const u8, bytes: usize) -> u64 {
     0
 }
 
-/// Kernels load 32 bytes at a time, and would stall on the 16-byte stores that Cranelift can emit.
+/// Kernels load whole host vectors, and would stall on the 16-byte stores that Cranelift can emit.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx")]
-extern "C" fn copy_64(to: *mut u8, from: *const u8, _: usize) -> u64 {
+extern "C" fn copy_64_avx(to: *mut u8, from: *const u8, _: usize) -> u64 {
+    copy(to, from, 64)
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f")]
+extern "C" fn copy_64_avx512(to: *mut u8, from: *const u8, _: usize) -> u64 {
     copy(to, from, 64)
 }
 

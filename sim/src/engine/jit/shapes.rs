@@ -17,7 +17,11 @@ const LONGEST: u32 = 64;
 const LONGEST_BESIDE_ZA: u32 = 48;
 
 fn can_inline(shape: &Shape, bytes: u32, longest: u32) -> bool {
-    let longest = if matches!(shape.op, InlineOp::Load { .. } | InlineOp::Store) { LONGEST } else { longest };
+    let longest = match shape.op {
+        InlineOp::Load { .. } | InlineOp::Store if !shape.is_displaced || shape.to == Loc::ZA => LONGEST,
+        _ if shape.is_displaced => 0,
+        _ => longest,
+    };
     has_instructions(&shape.op, shape.size) && bytes <= longest && (bytes.is_power_of_two() || bytes.is_multiple_of(PIECE))
 }
 
@@ -43,7 +47,7 @@ impl Emitter<'_, '_> {
             result
         };
         let Some(shape) = kernel.shape().and_then(|shape| self.specialise(shape)) else { return call(self, Self::call) };
-        if shape.bytes > self.longest_inline {
+        if shape.is_displaced || shape.bytes > self.longest_inline {
             self.forget_vectors();
         }
         let slow = self.cold_block();
@@ -87,7 +91,7 @@ impl Emitter<'_, '_> {
             shape.op,
             LoadRepeated | LoadFields(_) | StoreFields(_)
         );
-        is_sparse && !is_special
+        is_sparse && !is_special && !shape.is_displaced
     }
 
     /// Emits the fast path. It reads all its operands before the first jump to `slow`, and says whether there is one.
@@ -128,7 +132,10 @@ impl Emitter<'_, '_> {
             let access = if is_store { Access::Write } else { Access::Read };
             self.check_access(scalars[0], Check { offset: 0, bytes: span.into(), access }, slow);
             let memory = self.host_address(scalars[0]);
-            if is_store || self.is_copied(shape, &masks) {
+            if shape.is_displaced {
+                self.move_displaced(shape.to, scalars[1], memory, span, is_store);
+                return (Vec::new(), true);
+            } else if is_store || self.is_copied(shape, &masks) {
                 self.move_whole(shape, memory, span, values, masks);
                 return (Vec::new(), true);
             }
@@ -147,9 +154,9 @@ impl Emitter<'_, '_> {
         (results.collect(), span > 0 || !guards.is_empty())
     }
 
-    /// A long load or store is a call of a plain copy.
+    /// Whether a load or store passes through no cached value.
     fn is_copied(&self, shape: &Shape, masks: &Option<Vec<Value>>) -> bool {
-        shape.bytes > self.longest_inline && masks.is_none()
+        shape.is_displaced || shape.bytes > self.longest_inline && masks.is_none()
     }
 
     fn move_whole(&mut self, shape: &Shape, memory: Address, span: u32, values: Vec<Value>, masks: Option<Vec<Value>>) {

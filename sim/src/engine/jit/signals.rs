@@ -41,7 +41,7 @@ impl Emitter<'_, '_> {
         let raised = Arc::new(Raised { signal, ticks, address });
         let inputs = [self.constant(Arc::as_ptr(&raised) as u64), self.core, self.frame, self.clock(), value];
         self.raised.push(raised);
-        call(self, helpers::signal as *const () as usize, &inputs)
+        call(self, helpers::signaller(signal), &inputs)
     }
 
     /// The row that the recorder expects only advances its place.

@@ -235,6 +235,17 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// Between memory and a row of ZA, of which nothing may be held.
+    pub fn move_displaced(&mut self, at: Loc, displacement: Value, memory: Address, bytes: u32, is_store: bool) {
+        let within = self.ins().band_imm_u(displacement, i64::from(Loc::ZA_BYTES - 1));
+        let row = (self.builder.ins().iadd(self.core, within), self.address_of(at).1);
+        let (to, from) = if is_store { (memory, row) } else { (row, memory) };
+        for (offset, length) in pieces(bytes) {
+            let content = self.load_content((from.0, from.1 + offset as i32), length);
+            self.store_content((to.0, to.1 + offset as i32), length, content);
+        }
+    }
+
     fn copy_by_call(&mut self, to: Address, from: Address, bytes: u32) {
         self.forget_vectors();
         let [to, from] = [to, from].map(|(base, offset)| self.plus(base, offset.into()));
