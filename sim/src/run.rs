@@ -50,6 +50,9 @@ pub struct Options {
     /// Leave out what the summary does not show: the call tree, the listings and the timeline.
     #[arg(skip)]
     pub is_brief: bool,
+    /// The process ends after this run. Freeing all the lifted code would take a tenth as long as a short one.
+    #[arg(skip)]
+    pub is_last: bool,
     /// Watch every calling rule, and not only those that cost nothing.
     #[arg(skip)]
     pub checking: Option<Checking>,
@@ -200,7 +203,8 @@ fn report(program: &Path, options: &Options, mut process: Process, ending: Endin
     if options.no_source {
         report.remove_source_text();
     }
-    // Freeing all the lifted code takes as long as a small run, and nobody need wait for it.
-    std::thread::spawn(move || drop(core));
+    if options.is_last {
+        std::mem::forget((core, names));
+    }
     report
 }

@@ -74,8 +74,12 @@ int main(int count, char **arguments) {
   if (count > 1 && same_text(arguments[1], "time")) return serve_timings((void *)buffer, code);
 
   char *end = buffer + read_up_to(buffer, BUFFER_BYTES);
-  for (struct trial *trial = (void *)buffer; (char *)trial < end; trial = after(trial)) *slot++ = trial->word, *slot++ = RETURN;
-  for (struct trial *trial = (void *)buffer; (char *)trial < end; trial = after(trial), code += 2) {
+  for (struct trial *trial = (void *)buffer; (char *)trial < end; trial = after(trial)) {
+    *slot++ = trial->word;
+    for (uint32_t left = trial->repeats; left; left--) *slot++ = *((volatile uint32_t *)after(trial) - left);
+    *slot++ = RETURN;
+  }
+  for (struct trial *trial = (void *)buffer; (char *)trial < end; code += 2 + trial->repeats, trial = after(trial)) {
     char *window = (char *)memory + (MEMORY_BYTES - trial->window_bytes) / 2, *saved = (char *)after(trial) - trial->window_bytes;
     memcpy(window, saved, trial->window_bytes);
     run_trial(running = trial, code);

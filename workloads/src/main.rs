@@ -51,6 +51,14 @@ enum Command {
         #[arg(long, default_value = "")]
         only: String,
     },
+    /// Hold compiled runs of random instructions against the interpreter
+    Sequences {
+        arch: Arch,
+        #[arg(long, default_value_t = 5_000)]
+        count: usize,
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
     /// Time each form of instruction against QEMU, and list those that are slower
     Families {
         arch: Arch,
@@ -102,6 +110,7 @@ fn main() -> Result<()> {
         Command::Accuracy { check } => accuracy::run(&sim, check),
         Command::Crosscheck => crosscheck::run(&sim),
         Command::Differential { arch, trials, seed, only } => differential::run(&sim, arch, trials, seed, &only),
+        Command::Sequences { arch, count, seed } => differential::sequences::run(&sim, arch, count, seed),
         Command::Families { arch, controls, only } => differential::speed::run(&sim, arch, controls, &only),
         Command::FalseErrors { levels } => workloads::false_errors::run(&sim, &levels),
         Command::Advice { filter, cpu } => workloads::advice::run(&sim, &filter, cpu.as_deref()),

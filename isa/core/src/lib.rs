@@ -18,7 +18,7 @@ pub use evaluate::{Observer, execute};
 pub use instruction::{Class, Flow, Instruction, Mode, Register, Target, Transfer, VectorSet};
 pub use ir::{BinaryOp, Condition, Op, Relation, Signal, Size, UnaryOp, Value};
 pub use kernel::{Kernel, Outcome, SimdKernel, host_vector_bytes};
-pub use shape::{InlineOp, Operand, Shape, WordTest};
 pub use memory::{Access, Annexed, Memory, PAGE};
+pub use shape::{InlineOp, Operand, Shape, WordTest};
 pub use vectors::{BLOCK, CHUNK, Chunk, HalfChunk, Lane, Loc, VectorFile};
 pub use work::{Accumulator, Footprint, Subclass, Work};

@@ -62,6 +62,14 @@ impl Extent {
         Active { bytes, masked }
     }
 
+    /// A bit for each byte of the chunk at `offset` that the mask lets through. It must be packed, or spaced as the lanes.
+    #[inline(always)]
+    pub fn active_bytes<T: Lane, S: Simd>(&self, simd: S, cpu: &Cpu, offset: usize) -> u64 {
+        let Some(mask) = self.lanes.mask else { return u64::MAX };
+        let word = chunk_bits::<T>(cpu, mask, offset / CHUNK);
+        if mask.spacing == T::SIZE { word } else { top_bits(simd, spread::<T, S>(simd, word)) }
+    }
+
     /// The bytes to do, if they are whole chunks of active lanes.
     #[inline(always)]
     pub fn whole_chunks<T: Lane>(&self, cpu: &Cpu) -> Option<usize> {
@@ -99,11 +107,9 @@ fn expand_out_of_line<T: Lane, S: Simd>(simd: S, cpu: &mut Cpu, mask: &Bits, byt
 #[inline(always)]
 pub(crate) fn expand<T: Lane, S: Simd>(simd: S, cpu: &mut Cpu, mask: Bits, to: Loc, bytes: usize) {
     for index in 0..bytes.div_ceil(CHUNK) {
-        let first = (index * T::PER_CHUNK) << mask.spacing.log2();
-        let word = cpu.vectors.read::<u64>(mask.at + first / 8) >> (first % 8);
+        let word = chunk_bits::<T>(cpu, mask, index);
         let chunk = if mask.spacing == T::SIZE {
-            let per_byte = (word & mask.word_pattern()).wrapping_mul((1 << size_of::<T>()) - 1);
-            spread::<u8, S>(simd, per_byte)
+            spread::<u8, S>(simd, word)
         } else if mask.spacing == Size::B {
             spread::<T, S>(simd, word)
         } else {
@@ -111,6 +117,14 @@ pub(crate) fn expand<T: Lane, S: Simd>(simd: S, cpu: &mut Cpu, mask: Bits, to: L
         };
         cpu.vectors.write(to + index * CHUNK, chunk);
     }
+}
+
+/// The bits of a mask from a chunk on. Where they are spaced as the lanes are, each byte of a lane gets its bit.
+#[inline(always)]
+fn chunk_bits<T: Lane>(cpu: &Cpu, mask: Bits, index: usize) -> u64 {
+    let first = (index * T::PER_CHUNK) << mask.spacing.log2();
+    let word = cpu.vectors.read::<u32>(mask.at + first / 8) as u64 >> (first % 8);
+    if mask.spacing == T::SIZE { (word & mask.word_pattern()).wrapping_mul((1 << size_of::<T>()) - 1) } else { word }
 }
 
 #[inline(always)]

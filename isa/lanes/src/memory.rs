@@ -71,40 +71,69 @@ impl Elements {
 
     #[inline(always)]
     fn address(&self, cpu: &Cpu, base: u64, stride: u64, index: usize) -> u64 {
-        let Addressing::Indexed { offsets, spacing, width, signed, shift } = self.addressing else {
-            return base.wrapping_add(stride.wrapping_mul(index as u64));
-        };
-        let offset = cpu.vectors.lane(offsets + (index << spacing.log2()), width, 0);
-        base.wrapping_add(if signed { width.sign_extend(offset) as u64 } else { offset } << shift)
-    }
-
-    /// Gathers into `staging`, so that neither a fault nor an overlap with the offsets does harm.
-    #[inline(always)]
-    fn load<const BYTES: usize>(&self, cpu: &mut Cpu, staging: Loc, base: u64, stride: u64) -> Result<(), Fault> {
-        let (count, field_bytes) = (self.lanes.live_count(cpu), self.lanes.bytes());
-        for index in 0..count {
-            if self.lanes.is_active(cpu, index) {
-                let structure = cpu.memory.bytes(self.address(cpu, base, stride, index), self.fields.count * BYTES)?;
-                for (field, &element) in structure.as_chunks::<BYTES>().0.iter().enumerate() {
-                    cpu.vectors.write(staging + (field * field_bytes + index * BYTES), element);
-                }
-            }
+        match self.addressing {
+            Addressing::Indexed { width, .. } => with_size!(width, I => self.indexed::<I>(cpu, base, index)),
+            _ => base.wrapping_add(stride.wrapping_mul(index as u64)),
         }
-        Ok(())
     }
 
     #[inline(always)]
-    fn store<const BYTES: usize>(&self, cpu: &mut Cpu, base: u64, stride: u64) -> Result<(), Fault> {
-        for index in 0..self.lanes.live_count(cpu) {
-            if self.lanes.is_active(cpu, index) {
-                let structure =
-                    cpu.memory.bytes_mut(self.address(cpu, base, stride, index), self.fields.count * BYTES)?;
-                for (element, &vector) in structure.as_chunks_mut::<BYTES>().0.iter_mut().zip(&self.fields.vectors) {
+    fn indexed<I: Lane>(&self, cpu: &Cpu, base: u64, index: usize) -> u64 {
+        let Addressing::Indexed { offsets, spacing, signed, shift, .. } = self.addressing else { return base };
+        let offset = cpu.vectors.read::<I>(offsets + (index << spacing.log2())).extend();
+        base.wrapping_add(if signed { I::SIZE.sign_extend(offset) as u64 } else { offset } << shift)
+    }
+
+    /// A load gathers into `staging`, so that neither a fault nor an overlap with the offsets does harm.
+    #[inline(always)]
+    fn move_each<const BYTES: usize>(
+        &self,
+        cpu: &mut Cpu,
+        staging: Option<Loc>,
+        [fields, count]: [usize; 2],
+        address: impl Fn(&Cpu, usize) -> Option<u64>,
+    ) -> Result<(), Fault> {
+        for index in 0..count {
+            let Some(address) = address(cpu, index) else { continue };
+            if let Some(staging) = staging {
+                for (field, &element) in
+                    cpu.memory.bytes(address, fields * BYTES)?.as_chunks::<BYTES>().0.iter().enumerate()
+                {
+                    cpu.vectors.write(staging + (field * self.lanes.bytes() + index * BYTES), element);
+                }
+            } else {
+                let structure = cpu.memory.bytes_mut(address, fields * BYTES)?.as_chunks_mut::<BYTES>().0;
+                for (element, &vector) in structure.iter_mut().zip(&self.fields.vectors) {
                     *element = cpu.vectors.read(vector + index * BYTES);
                 }
             }
         }
         Ok(())
+    }
+
+    /// The usual gathers and strided accesses get loops of their own, with nothing to decide for each element.
+    #[inline(never)]
+    fn transfer_sized<const BYTES: usize>(
+        &self,
+        cpu: &mut Cpu,
+        staging: Option<Loc>,
+        base: u64,
+        stride: u64,
+    ) -> Result<(), Fault> {
+        let count = self.lanes.live_count(cpu);
+        match self.addressing {
+            _ if self.fields.count > 1 || !Extent::new(self.lanes).is_dense(cpu) => {
+                let address =
+                    |cpu: &Cpu, index| self.lanes.is_active(cpu, index).then(|| self.address(cpu, base, stride, index));
+                self.move_each::<BYTES>(cpu, staging, [self.fields.count, count], address)
+            }
+            Addressing::Indexed { width, .. } => with_size!(width, I => {
+                self.move_each::<BYTES>(cpu, staging, [1, count], |cpu, index| Some(self.indexed::<I>(cpu, base, index)))
+            }),
+            _ => self.move_each::<BYTES>(cpu, staging, [1, count], |cpu, index| {
+                Some(self.address(cpu, base, stride, index))
+            }),
+        }
     }
 
     /// A load into `staging`, or without it a store.
@@ -130,22 +159,14 @@ impl Elements {
         b.call(kernel.with_shape(shape), base, self.stride(b));
     }
 
-    #[inline(never)]
+    #[inline]
     fn transfer(&self, cpu: &mut Cpu, staging: Option<Loc>, base: u64, stride: u64) -> Result<(), Fault> {
-        macro_rules! sized {
-            ($bytes:literal) => {
-                match staging {
-                    Some(staging) => self.load::<$bytes>(cpu, staging, base, stride),
-                    None => self.store::<$bytes>(cpu, base, stride),
-                }
-            };
-        }
         match self.lanes.size {
-            Size::B => sized!(1),
-            Size::H => sized!(2),
-            Size::S => sized!(4),
-            Size::D => sized!(8),
-            Size::Q => sized!(16),
+            Size::B => self.transfer_sized::<1>(cpu, staging, base, stride),
+            Size::H => self.transfer_sized::<2>(cpu, staging, base, stride),
+            Size::S => self.transfer_sized::<4>(cpu, staging, base, stride),
+            Size::D => self.transfer_sized::<8>(cpu, staging, base, stride),
+            Size::Q => self.transfer_sized::<16>(cpu, staging, base, stride),
         }
     }
 }

@@ -8,7 +8,7 @@ use isa_core::{
     BLOCK, Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Shape, SimdKernel, Size, Value,
 };
 
-use crate::active::{Extent, prefix, top_bits};
+use crate::active::{Extent, low_bits, prefix};
 use crate::{IntOp, Lanes, with_size};
 
 const NO_BYTE: u8 = 0x80;
@@ -61,7 +61,17 @@ pub fn shuffle(b: &Builder, to: Loc, size: Size, count: usize, source: impl Fn(u
     let overwrites_source = bytes > CHUNK && blocks.iter().flatten().any(|(from, _)| (to..to + bytes).contains(from));
     let target = if overwrites_source { b.scratch(bytes) } else { to };
     let (op, operands) = (InlineOp::Shuffle(blocks.clone()), [Operand::Unused; 3]);
-    let shape = Shape { op, size, to: target, operands, bytes: bytes as u32, vl: None, predicate: None, spacing: None, is_displaced: false };
+    let shape = Shape {
+        op,
+        size,
+        to: target,
+        operands,
+        bytes: bytes as u32,
+        vl: None,
+        predicate: None,
+        spacing: None,
+        is_displaced: false,
+    };
     b.call(Kernel::simd(Shuffle { to: target, blocks }).with_shape(Some(shape)), 0, 0);
     b.copy(to, target, bytes);
 }
@@ -136,12 +146,12 @@ impl<T: Lane> SimdKernel for Compress<T> {
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) -> u64 {
         let Compress(extent, to, from, _) = self;
-        let (active, mut written) = (extent.resolve::<T, S>(simd, cpu), 0);
+        let (bytes, mut written) = (extent.lanes.live_count(cpu) * size_of::<T>(), 0);
         // Eight bytes at a time, each store running over into the room of the next. The last overrun is put right.
         let end = *to + extent.lanes.count_active(cpu) * size_of::<T>();
         let beyond: u64 = cpu.vectors.read(end);
-        for offset in active.offsets() {
-            let keep = active.partial(cpu, offset).map_or(u32::MAX.into(), |mask| top_bits(simd, mask));
+        for offset in (0..bytes.div_ceil(CHUNK)).map(|chunk| chunk * CHUNK) {
+            let keep = extent.active_bytes::<T, S>(simd, cpu, offset) & low_bits(bytes - offset);
             for group in 0..CHUNK / 8 {
                 let kept = usize::from((keep >> (8 * group)) as u8);
                 let values = u8x16::load_array(simd, cpu.vectors.read(*from + (offset + 8 * group)));
@@ -184,6 +194,29 @@ impl Lanes {
     pub fn compress(self, b: &Builder, to: Loc, from: Loc) -> Value {
         let extent = Extent::new(self);
         b.call(with_size!(self.size, T => Kernel::simd(Compress::<T>(extent, to, from, PhantomData))), 0, 0)
+    }
+
+    /// In scratch space: `taken` elements of `first` after the `skipped` ones, and then the elements of `second`.
+    pub fn splice(self, b: &Builder, first: Loc, [skipped, taken]: [Value; 2], second: Loc) -> Loc {
+        // Compiled code does a short shuffle in line.
+        if let Some((skipped, taken)) = b.known(skipped).zip(b.known(taken)).filter(|_| self.bytes() <= 2 * CHUNK) {
+            return self.shuffled(b, |lane| match lane.checked_sub(taken as usize) {
+                None => Some(self.element(first, skipped as usize + lane)),
+                Some(index) => Some(self.element(second, index)),
+            });
+        }
+        let to = b.scratch(self.bytes() + CHUNK);
+        let kernel = Kernel::vectorized(
+            #[inline(always)]
+            move |cpu: &mut Cpu, skipped, taken| {
+                let [skipped, taken] = [skipped, taken].map(|elements| (elements as usize) << self.size.log2());
+                let live = self.live_count(cpu) << self.size.log2();
+                cpu.vectors.copy_chunks(to, first + skipped, taken.min(live));
+                cpu.vectors.copy_chunks(to + taken, second, live.saturating_sub(taken));
+            },
+        );
+        b.call(kernel, skipped, taken);
+        to
     }
 
     /// Gives each lane `start + index * step`.

@@ -53,7 +53,7 @@ impl Invocation {
         let file = self.json.as_deref().map(prepare).transpose()?;
         let (interrupted, mut line) = (interruption()?, ProgressLine::new());
         let streams = line.making_way_for(self.options.streams.clone());
-        let options = sim::Options { streams, is_brief: file.is_none(), ..self.options.clone() };
+        let options = sim::Options { streams, is_brief: file.is_none(), is_last: true, ..self.options.clone() };
         let report =
             sim::run(&self.program, &self.arguments, &options, &interrupted, &mut |progress| line.update(&progress));
         drop(line);

@@ -158,11 +158,7 @@ impl Observer for Signals {
 }
 
 impl Engine {
-    pub fn new(
-        model: Model,
-        only: Option<String>,
-        tiering: Tiering,
-    ) -> std::io::Result<Engine> {
+    pub fn new(model: Model, only: Option<String>, tiering: Tiering) -> std::io::Result<Engine> {
         let recorder = Recorder::new(model.isa, model.timing.waits)?;
         let mut core = Memory::annex(|memory| Core {
             cpu: Cpu::new(memory),

@@ -18,9 +18,10 @@ pub enum Tiering {
 }
 
 /// Compiling an instruction takes about as long as interpreting it 2,000 times, but on another core. So a function
-/// is queued far sooner than that, and the hottest of the queue goes first.
-const BASE_HEAT: u64 = 3000;
-const HEAT_PER_INSTRUCTION: u64 = 40;
+/// is queued far sooner than that, and the hottest of the queue goes first. Sooner still would slow short runs, since
+/// the other core is often a second thread of the same one.
+const BASE_HEAT: u64 = 20_000;
+const HEAT_PER_INSTRUCTION: u64 = 100;
 
 #[derive(Default)]
 struct State {
@@ -130,7 +131,7 @@ impl Tiers {
                 .filter(|(_, count)| *count > 0)
                 .map(|(block, _)| block.instructions.len())
                 .sum();
-            state.threshold = (HEAT_PER_INSTRUCTION * size as u64) << state.compilations.min(8);
+            state.threshold = (BASE_HEAT + HEAT_PER_INSTRUCTION * size as u64) << state.compilations.min(8);
             if state.heat > state.threshold {
                 state.threshold = u64::MAX;
                 self.hot.push(id);

@@ -127,8 +127,7 @@ impl Process {
             (loader, sysroot) = (Some((file, base)), Some(root));
         }
 
-        let (mut stack, mut random) =
-            (StackBuilder { memory, top: STACK.end }, fastrand::Rng::with_seed(0));
+        let (mut stack, mut random) = (StackBuilder { memory, top: STACK.end }, fastrand::Rng::with_seed(0));
         let name = stack.push_string(&[elf.path.as_os_str().as_bytes()])?;
         let mut words = vec![1 + arguments.len() as u64, name];
         for argument in &arguments {

@@ -14,7 +14,8 @@ pub type File<'a> = ElfFile64<'a, LittleEndian>;
 struct Symbol {
     address: u64,
     size: u64,
-    name: Box<str>,
+    /// Within [`Symbols::text`].
+    name: Range<usize>,
     is_exported: bool,
     /// A local label without a type, or the cold part of a function, has a name but is no place for a tail call.
     starts_function: bool,
@@ -24,6 +25,8 @@ struct Symbol {
 pub struct Symbols {
     /// By address.
     symbols: Vec<Symbol>,
+    /// All their names, end to end.
+    text: String,
     /// From the symbols, and where the file is stripped from the unwind tables too. A size that is not known is 0.
     starts: FxHashMap<u64, u64>,
     plts: Vec<Range<u64>>,
@@ -49,7 +52,13 @@ impl Symbols {
                 section.elf_section_header().sh_flags(LittleEndian) & SHF_EXECINSTR == SHF_EXECINSTR
             })
         };
-        for symbol in file.symbols().chain(file.dynamic_symbols()) {
+        // Unless it has been cut down, the full table repeats the dynamic one.
+        let [full, dynamic] = [file.elf_symbol_table(), file.elf_dynamic_symbol_table()].map(|table| table.len());
+        self.starts.reserve(full.max(dynamic) / 2);
+        for symbol in file.symbols().chain(file.dynamic_symbols().filter(|one| full <= dynamic || one.is_undefined())) {
+            if !symbol.is_undefined() && !is_code(&symbol) {
+                continue;
+            }
             // A version follows the `@`.
             let Some(name) = symbol.name().ok().and_then(|name| name.split('@').next()).filter(|name| !name.is_empty())
             else {
@@ -57,17 +66,23 @@ impl Symbols {
             };
             if symbol.is_undefined() {
                 self.imports.insert(name.into());
-            } else if is_code(&symbol) && !name.starts_with('$') && !name.starts_with(".L") {
+            } else if !name.starts_with('$') && !name.starts_with(".L") {
                 let address = symbol.address().wrapping_add(symbol.section_index().map_or(0, base));
                 let (size, is_exported) = (symbol.size(), !symbol.is_local());
                 let starts_function = (is_exported || symbol.kind() == SymbolKind::Text) && !name.contains(".cold");
                 if starts_function {
                     self.starts.entry(address).and_modify(|known| *known = size.max(*known)).or_insert(size);
                 }
-                self.symbols.push(Symbol { address, size, name: name.into(), is_exported, starts_function });
+                let start = self.text.len();
+                self.text.push_str(name);
+                self.symbols.push(Symbol { address, size, name: start..self.text.len(), is_exported, starts_function });
             }
         }
         self.symbols.sort_unstable_by_key(|symbol| symbol.address);
+    }
+
+    fn name(&self, symbol: &Symbol) -> &str {
+        &self.text[symbol.name.clone()]
     }
 
     fn at(&self, address: u64) -> impl Iterator<Item = &Symbol> + Clone {
@@ -93,11 +108,11 @@ impl Symbols {
     }
 
     pub fn aliases(&self, address: u64) -> impl Iterator<Item = &str> {
-        self.at(address).map(|symbol| &*symbol.name)
+        self.at(address).map(|symbol| self.name(symbol))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.symbols.iter().map(|symbol| &*symbol.name)
+        self.symbols.iter().map(|symbol| self.name(symbol))
     }
 
     /// The name of the function that starts at `address`, or else of the one that holds it and the offset into it.
@@ -106,10 +121,11 @@ impl Symbols {
         let holds = |symbol: &&Symbol| symbol.address == address || address - symbol.address < symbol.size;
         let start = before.iter().rev().take(64).find(holds)?.address;
         let preference = |symbol: &&Symbol| {
-            let underscores = symbol.name.len() - symbol.name.trim_start_matches('_').len();
-            (!is_imported(&symbol.name), !symbol.starts_function, underscores, symbol.name.len(), symbol.name.clone())
+            let name = self.name(symbol);
+            let underscores = name.len() - name.trim_start_matches('_').len();
+            (!is_imported(name), !symbol.starts_function, underscores, name.len(), name)
         };
-        let name = demangle(&self.at(start).min_by_key(preference)?.name);
+        let name = demangle(self.name(self.at(start).min_by_key(preference)?));
         Some(if address == start { name } else { format!("{name}+{:#x}", address - start) })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use workloads::differential::replay;
+use workloads::differential::{replay, sequences};
 
 use crate::{Arch, Run, SIM};
 
@@ -14,6 +14,13 @@ fn random_aarch64_instructions_give_qemus_results() {
 #[test]
 fn random_riscv_instructions_give_qemus_results() {
     replay(Path::new(SIM), Arch::Rv).unwrap();
+}
+
+#[test]
+fn runs_of_random_instructions_give_one_result_in_both_tiers() {
+    for arch in crate::BOTH {
+        sequences::run(Path::new(SIM), arch, 600, 0).unwrap();
+    }
 }
 
 #[test]

@@ -279,7 +279,11 @@ impl Walker<'_> {
         if let Exit::Call { .. } = block.exit {
             let kept =
                 |reg: Reg| reg == abi.stack_pointer || abi.is_saved(reg) || is_support && (2..14).contains(&reg.0);
-            (0..64).map(Reg).filter(|&reg| !kept(reg)).chain([Reg::VL]).for_each(|reg| state.set(reg, Abstract::Unknown));
+            (0..64)
+                .map(Reg)
+                .filter(|&reg| !kept(reg))
+                .chain([Reg::VL])
+                .for_each(|reg| state.set(reg, Abstract::Unknown));
         } else if let Exit::SystemCall(_) = block.exit {
             state.regs[abi.argument(0).index()] = Abstract::Unknown;
         }

@@ -155,7 +155,8 @@ impl<S: CodeSource> Discovery<'_, S> {
     fn assemble(&mut self, start: Location) -> (Vec<Instruction>, Exit, u64) {
         let (mut instructions, mut location) = (Vec::new(), start);
         loop {
-            let instruction = self.lifted.remove(&location).map_or_else(|| self.source.lift(location), |lifted| *lifted);
+            let instruction =
+                self.lifted.remove(&location).map_or_else(|| self.source.lift(location), |lifted| *lifted);
             let (next, from) = (self.after(&instruction), instruction.address);
             let flow = match (
                 instruction.flow,

@@ -103,7 +103,10 @@ impl Recorder {
             }
         }
         let mut rows: Vec<Row> = rows.into_values().collect();
-        if contexts.first().is_some_and(|context| self.function(self.contexts[context.index()].function).kind != Kind::Support) {
+        if contexts
+            .first()
+            .is_some_and(|context| self.function(self.contexts[context.index()].function).kind != Kind::Support)
+        {
             (0..rows.len()).for_each(|index| mark_watched(&mut rows, index, profile));
         }
         let entries: Vec<&Ledger> = contexts.iter().map(|context| &profile.tree[context.index()].ledger).collect();

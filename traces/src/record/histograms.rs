@@ -62,11 +62,13 @@ impl Recorder {
     /// In whole cycles, with each call at the low end of its bucket.
     pub(crate) fn histogram(&self, histograms: &Histograms, which: u32) -> Histogram<u64> {
         let words = which..which + Histograms::BUCKETS;
-        let dense = histograms.dense.iter().flat_map(|&dense| words.clone().map(move |word| (word, self.arena[(dense, word)])));
+        let dense =
+            histograms.dense.iter().flat_map(|&dense| words.clone().map(move |word| (word, self.arena[(dense, word)])));
         let mut histogram = Histogram::new(2).expect("two significant digits are within the library's range");
         for (word, count) in histograms.sparse.range(words.clone()).map(|(&word, &count)| (word, count)).chain(dense) {
             if count > 0 {
-                let ticks = f32::from_bits((word - which + Histograms::FIRST_BUCKET) << Histograms::DROPPED_BITS) as u64;
+                let ticks =
+                    f32::from_bits((word - which + Histograms::FIRST_BUCKET) << Histograms::DROPPED_BITS) as u64;
                 histogram
                     .record_n((ticks + TICKS_PER_CYCLE / 2) / TICKS_PER_CYCLE, count)
                     .expect("the histogram grows as needed");

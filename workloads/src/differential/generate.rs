@@ -10,7 +10,7 @@ use super::values::{self, Pools, take};
 use crate::forms::{self, Forms};
 use crate::tools::{Arch, Target};
 
-const WINDOW_BYTES: usize = 4096;
+pub const WINDOW_BYTES: usize = 4096;
 
 pub struct Generator {
     forms: Vec<(String, Vec<u32>)>,
@@ -79,7 +79,13 @@ impl Generator {
         if is_testable(&isa, last) { last } else { first }
     }
 
-    fn trial(&self, target: Target, random: &mut Rng) -> Trial {
+    /// Any word of any form, with no care that each is equally likely.
+    pub fn any_word(&self, arch: Arch, random: &mut Rng) -> u32 {
+        let (_, words) = &self.forms[random.usize(..self.forms.len())];
+        forms::mutated(arch, words[random.usize(..words.len())], random)
+    }
+
+    pub fn trial(&self, target: Target, random: &mut Rng) -> Trial {
         let (isa, word) = (target.isa(), self.word(target, random));
         let text = isa.disassemble(0, word);
         let is_float =

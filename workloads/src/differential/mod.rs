@@ -2,6 +2,7 @@
 
 mod generate;
 mod known;
+pub mod sequences;
 pub mod speed;
 mod trial;
 mod values;

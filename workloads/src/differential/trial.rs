@@ -25,7 +25,7 @@ pub struct Header {
     pub signal: u32,
     /// The vector and predicate registers, then ZT0 and ZA, then the bytes around the middle of memory.
     pub part_bytes: [u32; 3],
-    /// When timing, how often to run the copies of the instruction.
+    /// When timing, how often to run the copies of the instruction. Otherwise, how many further instructions end the data.
     pub repeats: u32,
     pub registers: [u64; 72],
 }
@@ -68,29 +68,29 @@ impl Trial {
         }
     }
 
-    /// The first way in which sim's result differs from QEMU's.
-    pub fn difference(&self, qemu: &Trial, before: &Trial, target: Target) -> Option<String> {
-        if self.comparable() == qemu.comparable() {
+    /// The first way in which a result differs from the expected one.
+    pub fn difference(&self, expected: &Trial, before: &Trial, target: Target) -> Option<String> {
+        if self.comparable() == expected.comparable() {
             return None;
         }
         let ([ours, theirs, old], length) =
-            ([self, qemu, before].map(|trial| trial.header.registers), before.vector_bytes(target));
+            ([self, expected, before].map(|trial| trial.header.registers), before.vector_bytes(target));
         let controls = format!("{:x?}", if target.arch == Arch::A64 { &old[FPCR..=SVCR] } else { &old[FCSR..=VSTART] });
-        let what = if self.header.signal != qemu.header.signal {
-            format!("signal {}, QEMU {}", self.header.signal, qemu.header.signal)
-        } else if let Some(byte) = self.data.iter().zip(&qemu.data).position(|(a, b)| a != b) {
+        let what = if self.header.signal != expected.header.signal {
+            format!("signal {}, expected {}", self.header.signal, expected.header.signal)
+        } else if let Some(byte) = self.data.iter().zip(&expected.data).position(|(a, b)| a != b) {
             let word = |trial: &Trial| bytemuck::pod_read_unaligned::<u64>(&trial.data[byte / 8 * 8..][..8]);
             format!(
-                "vector {} byte {}: {:016x}, QEMU {:016x}, before {:016x}",
+                "vector {} byte {}: {:016x}, expected {:016x}, before {:016x}",
                 byte / length,
                 byte % length,
                 word(self),
-                word(qemu),
+                word(expected),
                 word(before)
             )
         } else {
             let index = ours.iter().zip(theirs).position(|(&a, b)| a != b)?;
-            format!("register {index}: {:x}, QEMU {:x}, before {:x}", ours[index], theirs[index], old[index])
+            format!("register {index}: {:x}, expected {:x}, before {:x}", ours[index], theirs[index], old[index])
         };
         Some(format!("{controls} {what}"))
     }

@@ -1,6 +1,6 @@
 //! Moving elements within and between Z registers.
 
-use isa_core::{CHUNK, Class, Kernel, Loc, Size, Value};
+use isa_core::{Class, Loc, Size, Value};
 use isa_lanes::{IntOp, Lanes};
 
 use crate::lifter::Lifter;
@@ -106,21 +106,10 @@ impl Lifter<'_> {
     }
 
     fn splice(&self, lanes: Lanes, d: Vector, n: Vector, m: Vector) {
-        let (n, m, joined, vl) = (self.z(n), self.z(m), self.scratch(2 * self.vl + CHUNK), self.vl);
-        let splice = Kernel::vectorized(
-            #[inline(always)]
-            move |cpu, _, _| {
-                let (first, end) = lanes
-                    .first_active(cpu)
-                    .zip(lanes.last_active(cpu))
-                    .map_or((0, 0), |(first, last)| (first, last + 1));
-                let taken = (end - first) * lanes.size.bytes();
-                cpu.vectors.copy_chunks(joined, lanes.element(n, first), vl);
-                cpu.vectors.copy_chunks(joined + taken, m, vl);
-            },
-        );
-        self.call(splice, 0, 0);
-        self.copy(self.z_out(d), joined, vl);
+        let first = self.run(move |cpu| lanes.first_active(cpu).unwrap_or(0) as u64);
+        let end = self.run(move |cpu| lanes.last_active(cpu).map_or(0, |last| last + 1) as u64);
+        let joined = lanes.splice(self, self.z(n), [first, self.sub(end, first)], self.z(m));
+        self.copy(self.z_out(d), joined, self.vl);
     }
 
     /// LASTA and LASTB, and the conditional forms that keep the old value when no element is active.

@@ -299,8 +299,17 @@ impl Lifter<'_> {
         // Mostly it is what PTRUE made for the instruction's own element size.
         let all_true = WordTest { at: from, mask: 0xffff, value: INVERTED | size.bytes() as u64 };
         let (operands, bytes) = ([isa_core::Operand::Scalar; 3], (8 * words * vectors) as u32);
-        let shape =
-            Shape { op: InlineOp::Move, size: Size::D, to, operands, bytes, vl: None, predicate: Some(all_true), spacing: None, is_displaced: false };
+        let shape = Shape {
+            op: InlineOp::Move,
+            size: Size::D,
+            to,
+            operands,
+            bytes,
+            vl: None,
+            predicate: Some(all_true),
+            spacing: None,
+            is_displaced: false,
+        };
         self.call(expand.with_shape(Some(shape)), element_bits(size, vl), 0);
         move |vector| to + 8 * words * vector
     }

@@ -29,7 +29,8 @@ pub trait Accumulate: Send + Sync + 'static {
 /// Computes each lane from those of three strips, in a form that compilers vectorise.
 #[inline(always)]
 fn by_lane<T: Lane, S: Simd>(strips: [Strip<S>; 3], lane: impl Fn(T, T, T) -> T) -> Strip<S> {
-    let [mut a, b, c] = [*strips[0].bitcast::<u64x8<S>>(), *strips[1].bitcast::<u64x8<S>>(), *strips[2].bitcast::<u64x8<S>>()];
+    let [mut a, b, c] =
+        [*strips[0].bitcast::<u64x8<S>>(), *strips[1].bitcast::<u64x8<S>>(), *strips[2].bitcast::<u64x8<S>>()];
     let (lanes, b, c): (&mut [T], &[T], &[T]) =
         (bytemuck::cast_slice_mut(&mut a), bytemuck::cast_slice(&b), bytemuck::cast_slice(&c));
     for index in 0..STRIP / size_of::<T>() {
@@ -89,6 +90,11 @@ impl<const PLAIN: bool> Accumulate for ByteQuads<PLAIN> {
 
     #[inline(always)]
     fn prepare<S: Simd>(&self, bytes: Strip<S>, is_row: bool) -> [Strip<S>; 2] {
+        // The host's dot product takes one operand as unsigned. The columns make up for what that adds to the rows.
+        let (sign_bits, zeros) = (Strip::splat(bytes.simd, 0x80), i32x16::splat(bytes.simd, 0));
+        if let Some(excess) = add_byte_dots(zeros, sign_bits, bytes).filter(|_| PLAIN) {
+            return if is_row { [bytes ^ sign_bits; 2] } else { [bytes, excess.bitcast()] };
+        }
         let pairs: i16x32<S> = bytes.bitcast();
         let keep = if PLAIN || self.signed[usize::from(!is_row)] { -1 } else { 0xff };
         let sign = if !PLAIN && is_row && self.subtract { -1 } else { 1 };
@@ -97,8 +103,30 @@ impl<const PLAIN: bool> Accumulate for ByteQuads<PLAIN> {
 
     #[inline(always)]
     fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S> {
-        (sum.bitcast::<i32x16<S>>() + pair_products(row[0], columns[0]) + pair_products(row[1], columns[1])).bitcast()
+        let sum: i32x16<S> = sum.bitcast();
+        match add_byte_dots(sum - columns[1].bitcast::<i32x16<S>>(), row[0], columns[0]).filter(|_| PLAIN) {
+            Some(total) => total.bitcast(),
+            None => (sum + pair_products(row[0], columns[0]) + pair_products(row[1], columns[1])).bitcast(),
+        }
     }
+}
+
+/// `None` unless the host has an instruction for it.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn add_byte_dots<S: Simd>(sums: i32x16<S>, unsigned: Strip<S>, signed: Strip<S>) -> Option<i32x16<S>> {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx512) = sums.simd.level().as_avx512() {
+        use std::arch::x86_64::{__m512i, _mm512_dpbusd_epi32};
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn dot(_token: Avx512, sums: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i {
+                _mm512_dpbusd_epi32(sums, unsigned, signed)
+            }
+        );
+        return Some(dot(avx512, sums.into(), unsigned.into(), signed.into()).simd_into(sums.simd));
+    }
+    None
 }
 
 #[inline(always)]

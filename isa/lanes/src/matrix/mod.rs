@@ -72,7 +72,9 @@ impl OuterProduct {
             (Product::Float(_), _) => self.kernel(b, Singles),
             (Product::Integer { signed: [true, true] }, Size::D) => self.kernel(b, ShortQuads { subtract }),
             (Product::Integer { signed }, Size::D) => summing!(u64, |a, b| a.dot(b, 4, signed)),
-            (Product::Integer { signed: [true, true] }, _) if operand_size == Size::H => self.kernel(b, ShortPairs { subtract }),
+            (Product::Integer { signed: [true, true] }, _) if operand_size == Size::H => {
+                self.kernel(b, ShortPairs { subtract })
+            }
             (Product::Integer { signed }, _) if operand_size == Size::H => summing!(u32, |a, b| a.dot(b, 2, signed)),
             (Product::Integer { signed: signed @ [true, true] }, _) if !subtract => {
                 self.kernel(b, ByteQuads::<true> { signed, subtract })

@@ -62,7 +62,8 @@ impl<A: Accumulate> TileKernel<A> {
 
     #[inline(always)]
     fn is_dense(&self, cpu: &Cpu, strip: usize) -> bool {
-        let word = |operand: usize| self.outer.operands[operand].1.map_or(u64::MAX, |at| cpu.vectors.read(at + 8 * strip));
+        let word =
+            |operand: usize| self.outer.operands[operand].1.map_or(u64::MAX, |at| cpu.vectors.read(at + 8 * strip));
         word(ROWS) & word(COLUMNS) & self.pattern == self.pattern
     }
 
@@ -92,8 +93,12 @@ impl<A: Accumulate> TileKernel<A> {
             // An element changes if any of its products has both operands active.
             let shared = rows.active.swizzle_dyn_within_blocks(own) & columns.active;
             sum = match A::Lane::SIZE {
-                Size::D => shared.bitcast::<u64x8<S>>().simd_eq(0).select(old.bitcast::<u64x8<S>>(), sum.bitcast()).bitcast(),
-                _ => shared.bitcast::<u32x16<S>>().simd_eq(0).select(old.bitcast::<u32x16<S>>(), sum.bitcast()).bitcast(),
+                Size::D => {
+                    shared.bitcast::<u64x8<S>>().simd_eq(0).select(old.bitcast::<u64x8<S>>(), sum.bitcast()).bitcast()
+                }
+                _ => {
+                    shared.bitcast::<u32x16<S>>().simd_eq(0).select(old.bitcast::<u32x16<S>>(), sum.bitcast()).bitcast()
+                }
             };
         }
         sum.store_slice(&mut strip[..STRIP]);
@@ -111,14 +116,19 @@ impl<A: Accumulate> TileKernel<A> {
         let per_block = BLOCK / size_of::<A::Lane>();
         for offset in (0..bytes.div_ceil(STRIP)).map(|strip| strip * STRIP) {
             let bits = if DENSE { u64::MAX } else { self.active_bytes(cpu, COLUMNS, offset) };
-            let columns = self.prepare::<S, DENSE>(Strip::from_slice(simd, cpu.vectors.bytes(columns + offset, STRIP)), bits, false);
+            let columns = self.prepare::<S, DENSE>(
+                Strip::from_slice(simd, cpu.vectors.bytes(columns + offset, STRIP)),
+                bits,
+                false,
+            );
             for block in 0..bytes.div_ceil(BLOCK) {
                 let bits = if DENSE { u16::MAX } else { self.active_bytes(cpu, ROWS, block * BLOCK) as u16 };
                 if bits == 0 {
                     continue;
                 }
                 // Hosts broadcast fastest within a block.
-                let values = Strip::block_splat(u8x16::from_slice(simd, cpu.vectors.bytes(rows + block * BLOCK, BLOCK)));
+                let values =
+                    Strip::block_splat(u8x16::from_slice(simd, cpu.vectors.bytes(rows + block * BLOCK, BLOCK)));
                 let rows = self.prepare::<S, DENSE>(values, Size::H.replicate(bits.into()), true);
                 let start = self.outer.tile + (offset + block * per_block * row_stride);
                 let tile = cpu.vectors.bytes_mut(start, (per_block - 1) * row_stride + STRIP);

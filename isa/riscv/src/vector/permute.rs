@@ -1,6 +1,6 @@
 //! Moves, slides, gathers and compression.
 
-use isa_core::{Class, Illegal, Relation, Size, Value, VectorSet};
+use isa_core::{Class, Illegal, Reg, Relation, Size, Value, VectorSet};
 use isa_lanes::{Bits, IntOp, Lanes, Source};
 
 use super::operands::{Form, Group, Vector, require};
@@ -64,15 +64,8 @@ impl Vector<'_> {
 
     fn slide_up(self, offset: Value, inserted: Option<Value>) -> Lifted {
         let (from, vd) = (self.apart(self.vs2(self.sew)?)?.at, self.destination(self.rd(), self.sew, &[])?);
-        let (lanes, slid) = (self.active, self.body.scratch(&self));
-        self.run_with(offset, move |cpu, offset| {
-            let (live, size) = (lanes.live_count(cpu), lanes.size.bytes());
-            let kept = live.min(offset as usize);
-            cpu.vectors.copy(slid, vd.at, kept * size);
-            cpu.vectors.copy(slid + kept * size, from, (live - kept) * size);
-        });
-        inserted.inspect(|&value| self.set_lane(slid, self.sew, 0, value));
-        lanes.copy(&self, vd.at, slid);
+        let (lanes, below) = (self.active, inserted.map_or(vd.at, |value| self.body.splat(&self, value)));
+        lanes.copy(&self, vd.at, lanes.splice(&self, below, [self.constant(0), offset], from));
         // The elements below the offset stay as they are, whatever the mask says.
         self.fill_agnostic(vd, if inserted.is_some() { lanes } else { lanes.unmasked() });
         Ok(())
@@ -82,17 +75,13 @@ impl Vector<'_> {
         let from = self.vs2(self.sew)?.at;
         self.class(Class::VectorPermute);
         self.write(self.sew, &[], |lanes, vd| {
-            let slid = lanes.scratch(&self);
-            let slide = move |cpu: &mut isa_core::Cpu, offset: u64, last: u64| {
-                let skipped = offset as usize * lanes.size.bytes();
-                cpu.vectors.copy(slid, from + skipped, lanes.bytes() - skipped);
-                cpu.vectors.bytes_mut(slid + (lanes.bytes() - skipped), skipped).fill(0);
-                if inserted.is_some() {
-                    cpu.vectors.set_lane(slid, lanes.size, lanes.live_count(cpu).saturating_sub(1), last);
-                }
+            let end = if inserted.is_some() {
+                self.prefer(self.get(Reg::VL), Relation::Above, 1)
+            } else {
+                self.constant(lanes.count as u64)
             };
-            self.call(isa_core::Kernel::new(slide), offset, inserted.unwrap_or(offset));
-            lanes.copy(&self, vd, slid);
+            let beyond = lanes.splat(&self, inserted.unwrap_or(self.constant(0)));
+            lanes.copy(&self, vd, lanes.splice(&self, from, [offset, self.sub(end, offset)], beyond));
         })
     }
 

@@ -59,7 +59,8 @@ impl Emitter<'_, '_> {
             self.push_frame(Push { record, block: self.id, start: clock, overhead, stack_pointer });
         }
 
-        let (signature, inputs) = (self.builder.func.signature.clone(), [self.core, frame, record, clock, self.constant(0)]);
+        let (signature, inputs) =
+            (self.builder.func.signature.clone(), [self.core, frame, record, clock, self.constant(0)]);
         let results = self.call_with(signature, code, &inputs);
         let (key, clock) = (results[0], results[1]);
         self.cache = Cache::EMPTY;
@@ -100,10 +101,8 @@ impl Emitter<'_, '_> {
         self.ins().jump(returned, &[]);
         if let Some((_, astray)) = astray {
             self.builder.switch_to_block(astray);
-            let (is_unwinding, stop) = (
-                self.ins().icmp_imm_s(IntCC::Equal, clock, UNWINDING as i64),
-                self.constant(place(self.id, RETURNED)),
-            );
+            let (is_unwinding, stop) =
+                (self.ins().icmp_imm_s(IntCC::Equal, clock, UNWINDING as i64), self.constant(place(self.id, RETURNED)));
             let frame = self.next_frame();
             self.builder.ins().brif(is_unwinding, unwinding, &[], self.unwind, &arguments(&[frame, clock, stop, key]));
         }
@@ -126,10 +125,12 @@ impl Emitter<'_, '_> {
     }
 
     fn pop_frame(&mut self, clock: Value) {
-        let (record, base) = (self.load(I64, self.frame, callee!(record)), self.load(I64, self.frame, callee!(inclusive_base)));
+        let (record, base) =
+            (self.load(I64, self.frame, callee!(record)), self.load(I64, self.frame, callee!(inclusive_base)));
         let inclusive = self.ins().isub(clock, base);
         self.store(inclusive, record, word(Record::INCLUSIVE));
-        let (histograms, start) = (self.load(I64, record, word(Record::HISTOGRAMS)), self.load(I64, self.frame, callee!(start)));
+        let (histograms, start) =
+            (self.load(I64, record, word(Record::HISTOGRAMS)), self.load(I64, self.frame, callee!(start)));
         let (duration, overhead) = (self.ins().isub(clock, start), self.load(I64, self.frame, callee!(overhead)));
         for (which, ticks) in [(Histograms::CYCLES, duration), (Histograms::OVERHEAD, overhead)] {
             let ticks = self.plus(ticks, 1);

@@ -70,8 +70,7 @@ pub fn checks(block: &Block) -> Vec<Option<Check>> {
                     let (check, start) =
                         (checks[index]?, offset.checked_sub(origin).filter(|start| start.unsigned_abs() < PAGE)?);
                     let (low, high) = (check.offset.min(start), (check.offset + check.bytes).max(start + bytes));
-                    (high - low <= PAGE as i64)
-                        .then_some((index, Check { offset: low, bytes: high - low, access }))
+                    (high - low <= PAGE as i64).then_some((index, Check { offset: low, bytes: high - low, access }))
                 });
                 match widened {
                     Some((index, check)) => checks[index] = Some(check),

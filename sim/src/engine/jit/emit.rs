@@ -9,7 +9,7 @@ use cranelift_codegen::ir::{self, BlockArg, InstBuilder, MemFlagsData, Signature
 use cranelift_codegen::ir::{StackSlotData, StackSlotKind};
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder, Variable};
-use isa::{Cpu, Reg};
+use isa::{Cpu, Op, Reg};
 use rustc_hash::FxHashMap;
 use traces::{Block, BlockId, Frame};
 
@@ -59,7 +59,7 @@ pub struct Emitter<'a, 'f> {
     pub core: Value,
     pub frame: Value,
     pub record: Value,
-    /// For those three. A guest call gives them new values, so that no host register need last through one.
+    /// For those three. A call gives them new values, so that no host register need last through one.
     pointers: [Variable; 3],
     /// Keeps the core and the frame meanwhile.
     slot: ir::StackSlot,
@@ -118,9 +118,15 @@ impl<'a, 'f> Emitter<'a, 'f> {
     pub fn new(builder: &'a mut FunctionBuilder<'f>, job: &'a Job, plan: &'a Plan, thunk: usize) -> Self {
         let (parameters, clock, unwind) = (parameters(builder), builder.declare_var(I64), builder.create_block());
         let pointers = [(); 3].map(|()| builder.declare_var(I64));
-        pointers.into_iter().chain([clock]).zip(&parameters).for_each(|(variable, &value)| builder.def_var(variable, value));
+        pointers
+            .into_iter()
+            .chain([clock])
+            .zip(&parameters)
+            .for_each(|(variable, &value)| builder.def_var(variable, value));
         let slot = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 16, 3));
-        if job.blocks.iter().any(Block::can_call) {
+        let calls_kernel =
+            |block: &Block| block.instructions.iter().flat_map(|one| &one.ops).any(|op| matches!(op, Op::Kernel(..)));
+        if job.blocks.iter().any(|block| block.can_call() || calls_kernel(block)) {
             let address = builder.ins().stack_addr(I64, slot, 0);
             for (&pointer, offset) in parameters.iter().zip([0, 8]) {
                 builder.ins().store(PLAIN, pointer, address, offset);
@@ -160,13 +166,22 @@ impl<'a, 'f> Emitter<'a, 'f> {
         [self.core, self.frame, self.record] = self.pointers.map(|variable| self.builder.use_var(variable));
     }
 
-    pub fn recover_pointers(&mut self) {
+    fn recover(&mut self, pointer: usize) -> Value {
         let slot = self.slot;
         let address = self.ins().stack_addr(I64, slot, 0);
-        [self.core, self.frame] = [0, 8].map(|offset| self.load(I64, address, offset));
+        let value = self.load(I64, address, 8 * pointer as i32);
+        self.builder.def_var(self.pointers[pointer], value);
+        value
+    }
+
+    pub fn recover_core(&mut self) {
+        self.core = self.recover(0);
+    }
+
+    pub fn recover_pointers(&mut self) {
+        [self.core, self.frame] = [0, 1].map(|pointer| self.recover(pointer));
         self.record = self.load(I64, self.frame, offset_of!(Frame, record) as i32);
-        let values = [self.core, self.frame, self.record];
-        self.pointers.into_iter().zip(values).for_each(|(variable, value)| self.builder.def_var(variable, value));
+        self.builder.def_var(self.pointers[2], self.record);
     }
 
     pub fn ins(&mut self) -> FuncInstBuilder<'_, 'f> {
@@ -233,14 +248,15 @@ impl<'a, 'f> Emitter<'a, 'f> {
         }
         let [mask, wanted] = [mask, wanted].map(|constant| self.constant(constant));
         let bits = self.binary(isa::BinaryOp::And, word, mask);
-        let value = self.binary(isa::BinaryOp::Xor, bits, wanted);
+        let value = self.compare(isa::Relation::NotEqual, bits, wanted);
         self.cache.mismatches.push((key, value));
         value
     }
 
     pub fn call_with(&mut self, signature: Signature, callee: Value, arguments: &[Value]) -> Vec<Value> {
         let builder = &mut *self.builder;
-        let signature = *self.signatures.entry(signature).or_insert_with_key(|new| builder.import_signature(new.clone()));
+        let signature =
+            *self.signatures.entry(signature).or_insert_with_key(|new| builder.import_signature(new.clone()));
         let call = self.ins().call_indirect(signature, callee, arguments);
         self.builder.inst_results(call).to_vec()
     }

@@ -50,7 +50,8 @@ impl Emitter<'_, '_> {
     pub fn emit_exits(&mut self) {
         let unwind = self.unwind;
         let parameters = [(); 4].map(|()| self.builder.append_block_param(unwind, I64));
-        for PendingExit { block, cache, inlined, core, frame, place, operand, clock } in std::mem::take(&mut self.exits) {
+        for PendingExit { block, cache, inlined, core, frame, place, operand, clock } in std::mem::take(&mut self.exits)
+        {
             self.builder.switch_to_block(block);
             (self.cache, self.core, self.frame) = (cache, core, frame);
             self.write_back(RegSet::MAX);

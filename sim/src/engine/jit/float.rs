@@ -168,7 +168,12 @@ impl Emitter<'_, '_> {
                 let (to_kind, narrows) = (float_type(to)?, to.size() < size);
                 self.check_environment(float, narrows, slow);
                 let result = if narrows { self.ins().fdemote(to_kind, a) } else { self.ins().fpromote(to_kind, a) };
-                self.check_magnitude(result, to.size(), acceptable_magnitudes(if narrows { Mul } else { Add }, to), slow)
+                self.check_magnitude(
+                    result,
+                    to.size(),
+                    acceptable_magnitudes(if narrows { Mul } else { Add }, to),
+                    slow,
+                )
             }
             FromInt { size: from, signed, fraction_bits: 0 } if rounds_to_nearest(float) => {
                 self.check_environment(float, from.bits() > format.fraction_bits(), slow);

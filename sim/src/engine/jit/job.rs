@@ -44,7 +44,9 @@ impl Job {
     pub fn new(recorder: &Recorder, id: FunctionId, scrutiny: Scrutiny, is_whole: bool) -> Job {
         let (function, counts) = (recorder.function(id), recorder.block_counts(id));
         let size: usize = function.blocks.iter().map(|block| block.instructions.len()).sum();
-        let included = counts.iter().map(|&count| count > 0 || is_whole || size <= SMALL_FUNCTION).collect();
+        // In a function that has been entered once, only the loops are worth it.
+        let is_whole = is_whole || size <= SMALL_FUNCTION && counts[0] > 1;
+        let included = counts.iter().map(|&count| is_whole || count > u64::from(counts[0] == 1)).collect();
         let hottest = counts.iter().copied().max().unwrap_or(0);
         let leaf_at = |block: BlockId| {
             let count = Some(counts[block.index()]).filter(|&count| count > hottest / 64)?;

@@ -63,11 +63,19 @@ impl Emitter<'_, '_> {
     }
 
     /// The pieces of the result of an operation that does not touch memory.
-    pub fn compute(&mut self, shape: &Shape, [x, y]: [Value; 2], masks: Option<&[Value]>, doubts: &mut Doubts) -> Vec<Value> {
+    pub fn compute(
+        &mut self,
+        shape: &Shape,
+        [x, y]: [Value; 2],
+        masks: Option<&[Value]>,
+        doubts: &mut Doubts,
+    ) -> Vec<Value> {
         let (size, bytes) = (shape.size, shape.bytes);
         match (&shape.op, shape.operands) {
             (InlineOp::Shuffle(blocks), _) => blocks.iter().map(|block| self.assemble(block)).collect(),
-            (&InlineOp::Resize { from, signed }, [Operand::Vector(at), ..]) => self.resize(at, [from, size], signed, bytes),
+            (&InlineOp::Resize { from, signed }, [Operand::Vector(at), ..]) => {
+                self.resize(at, [from, size], signed, bytes)
+            }
             (&InlineOp::Lookup(blocks), [Operand::Vector(indices), Operand::Vector(table), _]) => {
                 let table = self.read_pieces(table, blocks as u32 * PIECE);
                 self.read_pieces(indices, bytes).into_iter().map(|indices| self.look_up(indices, &table)).collect()
@@ -113,7 +121,8 @@ impl Emitter<'_, '_> {
     }
 
     fn ramp(&mut self, size: Size, offset: u32, start: Value, step: Value) -> Value {
-        let index = |byte: usize| if byte.is_multiple_of(size.bytes()) { (offset as usize + byte) / size.bytes() } else { 0 };
+        let index =
+            |byte: usize| if byte.is_multiple_of(size.bytes()) { (offset as usize + byte) / size.bytes() } else { 0 };
         let indices = self.vector_constant(std::array::from_fn(|byte| index(byte) as u8));
         let (mut steps, start) = (self.bitcast(vector_type(int_type(size)), indices), self.repeated(size, start));
         if self.known(step) != Some(1) {

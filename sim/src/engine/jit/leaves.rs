@@ -1,8 +1,8 @@
 //! Small leaves, compiled into their callers. Their frame is pushed only if the interpreter must take over.
 
+use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::Value;
 use isa::{BinaryOp, Relation};
 use traces::{BlockId, Exit, Histograms, Location, Record};
 
@@ -30,7 +30,7 @@ impl<'a> Emitter<'a, '_> {
     /// Ends in the block for a call that turns out to have another target. `operand` is that of an indirect call.
     pub fn emit_leaf(&mut self, graph: &mut Graph, leaf: &'a Leaf, operand: Option<Value>, resume: BlockId) {
         let (record, otherwise) = (self.load(I64, self.record, word(self.block.link())), self.cold_block());
-        let caller = (self.cache.clone(), self.record, self.id, self.block, self.clock());
+        let (cache, id, block) = (self.cache.clone(), self.id, self.block);
         let stamp = self.load(I64, record, word(Record::STAMP));
         self.leave_if_compared(stamp, IntCC::NotEqual, leaf.stamp, otherwise);
         operand.inspect(|&target| self.leave_if_compared(target, IntCC::NotEqual, leaf.entry.address, otherwise));
@@ -41,9 +41,8 @@ impl<'a> Emitter<'a, '_> {
         let (stack_pointer, overhead) = (moves_stack.then(|| self.get(stack)), self.block.plan.for_own_call);
         let call = InlinedCall { record, block: self.id, resume, stack_pointer, ticks: 0, overhead };
         self.emit_path(graph, leaf, BlockId::ENTRY, call);
-        (self.cache, self.record, self.id, self.block, self.inlined) = (caller.0, caller.1, caller.2, caller.3, None);
-        self.builder.switch_to_block(otherwise);
-        self.builder.def_var(self.clock, caller.4);
+        (self.cache, self.id, self.block, self.inlined) = (cache, id, block, None);
+        self.switch_to(otherwise);
     }
 
     /// Paths that meet again are emitted apart, so that each knows its own time.
@@ -62,7 +61,7 @@ impl<'a> Emitter<'a, '_> {
             Exit::Branch { taken, not_taken } => {
                 let (sides, cache) = (self.branch(operand, [taken, not_taken], &leaf.counts), self.cache.clone());
                 for (label, next) in sides {
-                    self.builder.switch_to_block(label);
+                    self.switch_to(label);
                     self.cache = cache.clone();
                     self.emit_path(graph, leaf, next, call);
                 }

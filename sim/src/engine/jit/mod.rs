@@ -26,6 +26,7 @@ pub use job::{Job, Scrutiny};
 
 use std::sync::Arc;
 
+use cranelift_codegen::Context;
 use cranelift_codegen::ir::{AbiParam, Signature, types::I64};
 use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::settings::{self, Configurable};
@@ -133,6 +134,7 @@ impl Code {
 pub struct Compiler {
     /// `None` on a host that Cranelift does not know, where everything is interpreted.
     module: Option<JITModule>,
+    context: Context,
     builder: FunctionBuilderContext,
     thunk: Option<usize>,
 }
@@ -149,7 +151,7 @@ impl Compiler {
         let host = cranelift_native::builder().ok().and_then(|host| host.finish(settings::Flags::new(flags)).ok());
         let module =
             host.map(|host| JITModule::new(JITBuilder::with_isa(host, cranelift_module::default_libcall_names())));
-        Compiler { module, builder: FunctionBuilderContext::new(), thunk: None }
+        Compiler { module, context: Context::new(), builder: FunctionBuilderContext::new(), thunk: None }
     }
 
     /// `None` if the function is beyond Cranelift's limits. It is then interpreted.
@@ -171,7 +173,8 @@ impl Compiler {
     /// Gives the address of the new function.
     fn define(&mut self, signature: Signature, emit: impl FnOnce(&mut FunctionBuilder)) -> Option<usize> {
         let module = self.module.as_mut()?;
-        let (mut context, id) = (module.make_context(), module.declare_anonymous_function(&signature).ok()?);
+        let (context, id) = (&mut self.context, module.declare_anonymous_function(&signature).ok()?);
+        module.clear_context(context);
         context.func.signature = signature;
         let mut builder = FunctionBuilder::new(&mut context.func, &mut self.builder);
         let entry = builder.create_block();
@@ -180,7 +183,7 @@ impl Compiler {
         emit(&mut builder);
         builder.seal_all_blocks();
         builder.finalize(module.target_config());
-        let defined = module.define_function(id, &mut context);
+        let defined = module.define_function(id, context);
         debug_assert!(defined.is_ok(), "{defined:?}");
         defined.ok()?;
         module.finalize_definitions().ok()?;

@@ -138,7 +138,9 @@ impl Emitter<'_, '_> {
         let holds = match (relation, self.known(left), self.known(right), inner) {
             (_, Some(left), Some(right), _) => return self.constant(relation.holds(left, right).into()),
             // A value that has just been boxed as a NaN.
-            (Relation::AboveOrEqual, _, Some(least), _) if self.with_bits_set(left).is_some_and(|(_, set)| set >= least) => {
+            (Relation::AboveOrEqual, _, Some(least), _)
+                if self.with_bits_set(left).is_some_and(|(_, set)| set >= least) =>
+            {
                 return self.constant(1);
             }
             (Relation::Equal, _, Some(0), Some(InstructionData::IntCompare { cond, args: [a, b], .. })) => {

@@ -22,7 +22,9 @@ fn can_inline(shape: &Shape, bytes: u32, longest: u32) -> bool {
         _ if shape.is_displaced => 0,
         _ => longest,
     };
-    has_instructions(&shape.op, shape.size) && bytes <= longest && (bytes.is_power_of_two() || bytes.is_multiple_of(PIECE))
+    has_instructions(&shape.op, shape.size)
+        && bytes <= longest
+        && (bytes.is_power_of_two() || bytes.is_multiple_of(PIECE))
 }
 
 pub fn longest_inline(block: &Block) -> u32 {
@@ -46,7 +48,11 @@ impl Emitter<'_, '_> {
             retry.into_iter().for_each(|retry| emitter.leave_if(result, retry));
             result
         };
-        let Some(shape) = kernel.shape().and_then(|shape| self.specialise(shape)) else { return call(self, Self::call) };
+        let Some(shape) = kernel.shape().and_then(|shape| self.specialise(shape)) else {
+            let result = call(self, Self::call);
+            self.recover_core();
+            return result;
+        };
         if shape.is_displaced || shape.bytes > self.longest_inline {
             self.forget_vectors();
         }
@@ -60,7 +66,11 @@ impl Emitter<'_, '_> {
             });
         }
         for ((at, bytes, _), value) in results.into_iter().zip(values) {
-            self.write(at, bytes, if self.type_of(value) == I64 { Content::Word(value) } else { Content::Vector(value) });
+            self.write(
+                at,
+                bytes,
+                if self.type_of(value) == I64 { Content::Word(value) } else { Content::Vector(value) },
+            );
         }
         scalars[0]
     }
@@ -82,15 +92,14 @@ impl Emitter<'_, '_> {
         let instruction = &self.block.instructions[self.index];
         // Outside a loop, a predicate that has just been made from a count is that of a short copy or a tail.
         let is_counted = |one: &Instruction| {
-            one.class == Class::Predicate && one.writes.intersects(instruction.reads) && one.registers_read().count() > 0
+            one.class == Class::Predicate
+                && one.writes.intersects(instruction.reads)
+                && one.registers_read().count() > 0
         };
         let is_sparse = instruction.work.follows_vl
             || instruction.reads.intersects(self.plan.sparse_predicates)
             || !self.block.is_checkpoint && self.block.instructions[..self.index].iter().any(is_counted);
-        let is_special = matches!(
-            shape.op,
-            LoadRepeated | LoadFields(_) | StoreFields(_)
-        );
+        let is_special = matches!(shape.op, LoadRepeated | LoadFields(_) | StoreFields(_));
         is_sparse && !is_special && !shape.is_displaced
     }
 

@@ -47,7 +47,10 @@ impl Emitter<'_, '_> {
         };
         let pieces: Vec<Value> = contributions.iter().map(read).collect();
         self.gather(|byte| {
-            contributions.iter().zip(&pieces).find_map(|((_, bytes), &piece)| Some((piece, taken(&bytes[byte as usize])?)))
+            contributions
+                .iter()
+                .zip(&pieces)
+                .find_map(|((_, bytes), &piece)| Some((piece, taken(&bytes[byte as usize])?)))
         })
     }
 

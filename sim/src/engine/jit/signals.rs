@@ -47,7 +47,8 @@ impl Emitter<'_, '_> {
     /// The row that the recorder expects only advances its place.
     fn move_za_row(&mut self, signal: Signal, address: Value) -> Value {
         let (next, step) = (self.load(I64, self.core, NEXT_ROW), self.load(I64, self.core, ROW_STEP));
-        let (is_unexpected, unexpected) = (self.ins().icmp(IntCC::NotEqual, address, next), self.builder.create_block());
+        let (is_unexpected, unexpected) =
+            (self.ins().icmp(IntCC::NotEqual, address, next), self.builder.create_block());
         self.leave_if(is_unexpected, unexpected);
         let (advanced, clock) = (self.ins().iadd(address, step), self.clock());
         self.store(advanced, self.core, NEXT_ROW);

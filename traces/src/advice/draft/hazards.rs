@@ -28,7 +28,8 @@ impl Survey<'_> {
         if !self.is_arm() || self.executed(id).any(|block| block.exit_mode() == STREAMING) {
             return 0.0;
         }
-        let stalls = self.contexts(id).iter().map(|context| self.recorder.stalls(&self.recorder.contexts[context.index()]));
+        let stalls =
+            self.contexts(id).iter().map(|context| self.recorder.stalls(&self.recorder.contexts[context.index()]));
         stalls.sum::<u64>() as f64 / self.invocations(id) as f64
     }
 }
