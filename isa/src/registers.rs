@@ -15,6 +15,7 @@ const SPLIT_VECTORS: Range<u8> = 8..16;
 
 impl Registers {
     pub const NONE: Registers = Registers(0);
+    pub const SCALARS: Registers = Registers::scalars(0..64);
     pub const INTEGERS: Registers = Registers::scalars(0..32);
     pub const VECTORS: Registers = Registers::vectors(0..32);
     pub const PREDICATES: Registers = Registers::predicates(0..16);
@@ -79,6 +80,7 @@ impl Registers {
 }
 
 impl From<Reg> for Registers {
+    #[inline]
     fn from(reg: Reg) -> Registers {
         match reg {
             Reg::VL | Reg::VTYPE => Registers::CONFIG,

@@ -283,6 +283,7 @@ impl Recorder {
         Some((resume, caller.block(resume).location))
     }
 
+    #[inline]
     pub(crate) fn call_block(&self, depth: usize) -> Option<(&Function, &Block)> {
         let caller = self.function_at(depth.checked_sub(1)?);
         Some((caller, caller.blocks.get(self.stack[depth].call as usize)?))

@@ -23,7 +23,19 @@ impl Effects {
         Effects { reads, writes, defines, unread: defines, copied }
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn within(self, set: Registers) -> Effects {
+        let Effects { reads, writes, defines, unread, copied } = self;
+        Effects {
+            reads: reads & set,
+            writes: writes & set,
+            defines: defines & set,
+            unread: unread & set,
+            copied: copied & set,
+        }
+    }
+
+    #[inline(always)]
     pub fn then(self, next: &Effects) -> Effects {
         Effects {
             reads: self.reads | next.reads & !self.writes,
@@ -44,7 +56,17 @@ pub(super) enum Ending {
     SystemCall,
 }
 
+/// What a block has to do with.
+#[derive(Clone, Copy)]
+pub(super) enum Reach {
+    Scalars,
+    Registers,
+    /// ZA, modes or stacks, or it has something to report.
+    State,
+}
+
 pub(super) struct Summary {
+    pub reach: Reach,
     pub effects: Effects,
     /// The ZA slice indices that it takes from earlier blocks.
     pub slice_indices: Registers,
@@ -92,6 +114,13 @@ impl Summary {
                 instruction.class == Class::StreamingWrite || writes_za_state(instruction) || sets_stack(isa, usage);
             effects = effects.then(&Effects::of(usage));
         }
-        Summary { effects, slice_indices, is_special, destroys, reads_out, sets_idle_config, ending, usages }
+        let reach = match (effects.reads | effects.writes).intersects(!Registers::SCALARS) {
+            _ if is_special || sets_idle_config.is_some() || !(slice_indices | destroys | reads_out).is_empty() => {
+                Reach::State
+            }
+            true => Reach::Registers,
+            false => Reach::Scalars,
+        };
+        Summary { reach, effects, slice_indices, is_special, destroys, reads_out, sets_idle_config, ending, usages }
     }
 }

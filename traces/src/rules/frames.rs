@@ -5,10 +5,9 @@ use isa::{Cpu, Isa, Reg, Registers};
 use super::effects::{Effects, Ending};
 use super::interface::{Convention, Interface, ModeInterface, ZaInterface};
 use super::log::Place;
-use super::saved::Snapshot;
 use super::stale::{Destroyer, Values};
 use super::{Inspection, problems};
-use crate::code::Kind;
+use crate::code::{Exit, Kind};
 use crate::record;
 
 pub(super) struct Frame {
@@ -23,7 +22,9 @@ pub(super) struct Frame {
     /// The call that made it. A signal handler and a thread's first frame have none, and no duties.
     call: Option<Place>,
     pub convention: Convention,
-    pub snapshot: Snapshot,
+    /// The registers that this convention keeps.
+    pub saved: Registers,
+    return_address: u64,
     state: SmeState,
     /// It, or something beneath it, has already been blamed for the state that it returns in.
     is_excused: bool,
@@ -76,6 +77,7 @@ impl Inspection<'_> {
     }
 
     /// Catches up with what has happened between the last block and the one at `address`.
+    #[inline]
     pub(super) fn cross(&mut self, address: u64) {
         let stack = &self.recorder.stack;
         let is_live = |frame: &Frame| frame.depth <= stack.depth() && stack[frame.depth].start == frame.start;
@@ -103,6 +105,7 @@ impl Inspection<'_> {
     }
 
     /// The top frame of the recorder is new.
+    #[inline]
     fn descend(&mut self) {
         let (depth, interface) = (self.recorder.stack.depth(), self.interface());
         let Some((caller, block)) = self.recorder.call_block(depth) else {
@@ -117,8 +120,9 @@ impl Inspection<'_> {
         }
         // RISC-V links millicode and outlined code through t0, which leaves ra alone.
         let is_millicode = matches!(self.recorder.isa, Isa::Riscv(_))
+            && self.cpu[Reg(5)].wrapping_sub(call.address) <= 4
             && block.instructions.last().is_some_and(|last| last.registers_written().any(|reg| reg == Reg(5)));
-        let (is_tail_call, frame) = (self.recorder.is_tail_call(depth), self.frame_mut());
+        let (is_tail_call, frame) = (!matches!(block.exit, Exit::Call { resume: Some(_), .. }), self.frame_mut());
         if is_tail_call && frame.fragment.is_none() {
             frame.values.stale &= !Registers::INTEGERS;
         } else if is_millicode || interface.convention == Convention::Fragment {
@@ -153,7 +157,7 @@ impl Inspection<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, call: Option<Place>) {
         let (stack, duties, mut convention) = (&self.recorder.stack, self.duties, self.interface().convention);
         let mut values = Values { effects: Effects::default(), stale: duties.transient };
@@ -170,6 +174,11 @@ impl Inspection<'_> {
                 values.stale |= self.zeroed_by_switch(stale & duties.arguments);
             }
         }
+        let index = self.thread.frames.len();
+        if self.thread.snapshots.len() == index {
+            self.thread.snapshots.push(Default::default());
+        }
+        self.thread.snapshots[index].take(&self.recorder.isa, self.cpu, convention);
         self.thread.frames.push(Frame {
             depth: stack.depth(),
             start: stack.top().start,
@@ -179,7 +188,8 @@ impl Inspection<'_> {
             entry: self.function().entry.address,
             call,
             convention,
-            snapshot: Snapshot::take(&self.recorder.isa, self.cpu, convention),
+            saved: duties.saved(convention),
+            return_address: self.cpu[self.recorder.isa.abi().link],
             state: SmeState::of(self.cpu),
             // The support routines exist to change the state.
             is_excused: self.function().kind != Kind::Ordinary,
@@ -197,11 +207,12 @@ impl Inspection<'_> {
     fn check_return(&mut self, target: u64) -> bool {
         let (frame, stack_pointer) = (self.frame(), self.cpu[self.recorder.isa.abi().stack_pointer]);
         let is_balanced = stack_pointer == frame.stack_pointer;
+        let is_stray = target != frame.return_address;
         // `longjmp`, exceptions and coroutines return where they please.
-        if frame.call.is_none() || !is_balanced && self.thread.stack_change >= frame.start {
+        if frame.call.is_none() || (is_stray || !is_balanced) && self.thread.stack_change >= frame.start {
             return false;
         }
-        if target != frame.snapshot.return_address {
+        if is_stray {
             self.check_stray_return(target, is_balanced);
             return false;
         }
@@ -235,13 +246,14 @@ impl Inspection<'_> {
     /// Pops the top frame, and tells its caller what became of the registers.
     #[inline]
     fn leave(&mut self, has_returned: bool) {
-        let &Frame { call, convention, values: Values { effects, .. }, first_loss, first_write, .. } = self.frame();
+        let &Frame { call, convention, saved, values: Values { effects, .. }, first_loss, first_write, .. } =
+            self.frame();
         self.thread.frames.truncate(self.thread.frames.len() - 1);
         self.thread.losses.truncate(first_loss);
         self.thread.writes.truncate(first_write);
         let Some(call) = call.filter(|_| !self.thread.frames.is_empty()) else { return };
         let abi = self.recorder.isa.abi();
-        let volatile = !(self.duties.saved(convention) | abi.stack_pointer.into() | self.duties.transient);
+        let volatile = !(saved | abi.stack_pointer.into() | self.duties.transient);
         let writes = effects.writes & volatile;
         if !has_returned {
             let values = &mut self.frame_mut().values;

@@ -146,11 +146,14 @@ impl Inspection<'_> {
         self.thread.armed = Some(Armed { frozen, ..armed });
     }
 
-    /// Blames the block that has just run, in a frame at `depth`, if the TPIDR2 block has changed beneath its owner.
-    pub(super) fn check_block_is_frozen(&mut self, function: u64, ran: &Block, depth: usize) {
+    /// Blames the block that has just run if the TPIDR2 block has changed beneath its owner.
+    #[inline]
+    pub(super) fn check_block_is_frozen(&mut self) {
         let Some(armed) = self.thread.armed.filter(|armed| armed.frozen.is_some()) else { return };
+        let depth = self.thread.last.depth;
         let is_beneath = depth > armed.owner.0 && self.owner_is_live(&armed);
         if is_beneath && armed.frozen != self.save_block(armed.block_address) {
+            let (function, ran) = (self.last_exit().function, self.last_block());
             let is_store = |one: &&Instruction| matches!(one.class, Class::Store | Class::VectorStore | Class::ZaStore);
             let address = ran.instructions.iter().rfind(is_store).map_or(ran.exit_address, |store| store.address);
             self.report(

@@ -27,7 +27,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Block, BlockId, Function, FunctionId};
 use crate::record::Recorder;
-use effects::{Ending, Summary};
+use effects::{Effects, Ending, Reach, Summary};
 use interface::Duties;
 use log::Log;
 use stale::Destroyer;
@@ -54,6 +54,8 @@ pub(crate) struct Thread {
     is_za_on: bool,
     last: LastBlock,
     frames: Vec<frames::Frame>,
+    /// For each frame, and for some that have been left.
+    snapshots: Vec<saved::Snapshot>,
     losses: Vec<stale::Loss>,
     writes: Vec<saved::Write>,
     promises: Vec<promises::Promise>,
@@ -141,7 +143,35 @@ impl Rules {
     }
 
     /// The current function is about to run this block.
+    #[inline(always)]
     pub fn inspect(&mut self, recorder: &mut Recorder, cpu: &Cpu, function: FunctionId, id: BlockId) {
+        let (depth, start) = (recorder.stack.depth(), recorder.stack.top().start);
+        let is_up_to_date = |thread: &Thread| {
+            let last = &thread.last;
+            (last.depth, last.start, last.ending) == (depth, start, Ending::Plain) && thread.armed.is_none()
+        };
+        if !recorder.stack.rules.as_deref().is_some_and(is_up_to_date) {
+            self.catch_up(recorder, cpu, function, id);
+        }
+        let summary = self.summaries.get(function.0 as usize).and_then(|blocks| blocks.get(id.index())?.as_ref());
+        if let (Some(summary), Some(thread)) = (summary, &mut recorder.stack.rules)
+            && thread.take_plainly(summary, function, id)
+        {
+            thread.last = LastBlock { function, block: id, ending: summary.ending, depth, start };
+        } else {
+            self.take_closely(recorder, cpu, function, id);
+        }
+    }
+
+    #[inline(never)]
+    fn catch_up(&mut self, recorder: &mut Recorder, cpu: &Cpu, function: FunctionId, id: BlockId) {
+        if self.is_thorough {
+            self.look(recorder, cpu, |inspection, _| inspection.catch_up(function, id));
+        }
+    }
+
+    #[inline(never)]
+    fn take_closely(&mut self, recorder: &mut Recorder, cpu: &Cpu, function: FunctionId, id: BlockId) {
         self.look(recorder, cpu, |inspection, summaries| {
             if inspection.is_thorough {
                 inspection.take_block(function, id, &mut summaries[function.0 as usize]);
@@ -196,6 +226,30 @@ impl Rules {
     }
 }
 
+impl Thread {
+    /// Takes a block that uses no doubtful value and nothing but registers, or says that this is not one.
+    #[inline(always)]
+    fn take_plainly(&mut self, summary: &Summary, function: FunctionId, id: BlockId) -> bool {
+        // Most blocks are scalar, and saying so halves the work.
+        match summary.reach {
+            Reach::Scalars => self.take_effects(summary.effects.within(Registers::SCALARS), function, id),
+            Reach::Registers => self.take_effects(summary.effects, function, id),
+            Reach::State => false,
+        }
+    }
+
+    #[inline(always)]
+    fn take_effects(&mut self, effects: Effects, function: FunctionId, id: BlockId) -> bool {
+        let frame = self.frames.last_mut().filter(|frame| !effects.reads.intersects(frame.values.stale));
+        let Some(frame) = frame else { return false };
+        if !frame.newly_written(effects.writes).is_empty() {
+            self.writes.push(saved::Write::Block(function, id));
+        }
+        frame.values.apply(&effects);
+        true
+    }
+}
+
 impl<'a> Inspection<'a> {
     #[inline]
     fn function(&self) -> &'a Function {
@@ -213,24 +267,33 @@ impl<'a> Inspection<'a> {
         (Place { function: self.function().entry.address, address }, self.recorder.stack.depth())
     }
 
+    #[inline]
     fn last_block(&self) -> &'a Block {
         self.recorder.function(self.thread.last.function).block(self.thread.last.block)
     }
 
+    #[inline]
     fn last_exit(&self) -> Place {
         let function = self.recorder.function(self.thread.last.function).entry.address;
         Place { function, address: self.last_block().exit_address }
     }
 
+    /// Looks at what has happened since the last block.
+    #[inline]
+    fn catch_up(&mut self, function: FunctionId, id: BlockId) {
+        let (stack, last) = (&self.recorder.stack, &self.thread.last);
+        let has_crossed = (last.depth, last.start, last.ending) != (stack.depth(), stack.top().start, Ending::Plain);
+        if self.thread.armed.is_some() {
+            self.check_block_is_frozen();
+        }
+        if has_crossed {
+            self.cross(self.recorder.function(function).block(id).location.address);
+        }
+    }
+
     #[inline]
     fn take_block(&mut self, function: FunctionId, id: BlockId, summaries: &mut Vec<Option<Summary>>) {
-        let (stack, last, block) = (&self.recorder.stack, self.thread.last, self.recorder.function(function).block(id));
-        if self.thread.armed.is_some() {
-            self.check_block_is_frozen(self.last_exit().function, self.last_block(), last.depth);
-        }
-        if (last.depth, last.start, last.ending) != (stack.depth(), stack.top().start, Ending::Plain) {
-            self.cross(block.location.address);
-        }
+        let (stack, block) = (&self.recorder.stack, self.recorder.function(function).block(id));
         if summaries.get(id.index()).is_none_or(Option::is_none) {
             self.summarise(id, summaries);
         }
@@ -242,7 +305,7 @@ impl<'a> Inspection<'a> {
         if let Some(address) = summary.sets_idle_config {
             self.report(&problems::IDLE_CONFIG, self.here(address), Registers::CONFIG, None);
         }
-        if !self.newly_written(summary.effects.writes).is_empty() {
+        if !self.frame().newly_written(summary.effects.writes).is_empty() {
             self.thread.writes.push(saved::Write::Block(function, id));
         }
         let values = &mut self.frame_mut().values;

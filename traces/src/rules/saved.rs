@@ -2,6 +2,7 @@
 
 use isa::{Class, Cpu, Isa, Loc, Reg, Registers};
 
+use super::frames::Frame;
 use super::interface::Convention;
 use super::log::Place;
 use super::{Inspection, problems};
@@ -10,39 +11,51 @@ use crate::code::{BlockId, FunctionId};
 /// The registers that hold the callee-saved scalars, in runs of `RUN`.
 const RUN: usize = 12;
 
+#[derive(Default)]
 pub(super) struct Snapshot {
-    pub return_address: u64,
     /// x19-x30 and d8-d15; or s0, s1 and s2-s11, and likewise fs0-fs11.
     words: [[u64; RUN]; 2],
     /// Under the vector convention, the start of the vector file and then the predicates.
     vectors: Vec<u8>,
 }
 
-fn riscv_words(cpu: &Cpu, bank: usize) -> [u64; RUN] {
-    std::array::from_fn(|index| cpu.regs[bank + if index < 2 { 8 + index } else { 16 + index }])
-}
-
 impl Snapshot {
-    #[inline]
-    fn words(isa: &Isa, cpu: &Cpu) -> [[u64; RUN]; 2] {
-        if let Isa::Riscv(_) = isa {
-            return [riscv_words(cpu, 0), riscv_words(cpu, 32)];
+    /// The integer registers, or those of floating point.
+    #[inline(always)]
+    fn words(isa: &Isa, cpu: &Cpu, bank: usize) -> [u64; RUN] {
+        match (isa, bank) {
+            (Isa::Riscv(_), _) => {
+                std::array::from_fn(|index| cpu.regs[32 * bank + index + if index < 2 { 8 } else { 16 }])
+            }
+            (Isa::A64(_), 0) => std::array::from_fn(|index| cpu.regs[19 + index]),
+            (Isa::A64(_), _) => {
+                let (_, length) = isa.place_of(Registers::vectors(0..1), cpu);
+                std::array::from_fn(
+                    |index| if index < 8 { cpu.vectors.read(Loc::REGISTERS + (8 + index) * length) } else { 0 },
+                )
+            }
         }
-        let ((d8, _), (d9, _)) =
-            (isa.place_of(Registers::vectors(8..9), cpu), isa.place_of(Registers::vectors(9..10), cpu));
-        let half = |index: usize| if index < 8 { cpu.vectors.read(d8 + index * (d9.0 - d8.0) as usize) } else { 0 };
-        [std::array::from_fn(|index| cpu.regs[19 + index]), std::array::from_fn(half)]
     }
 
     #[inline]
-    pub fn take(isa: &Isa, cpu: &Cpu, convention: Convention) -> Snapshot {
-        let mut vectors = Vec::new();
+    pub fn take(&mut self, isa: &Isa, cpu: &Cpu, convention: Convention) {
+        self.words[0] = Snapshot::words(isa, cpu, 0);
+        self.words[1] = Snapshot::words(isa, cpu, 1);
+        self.vectors.clear();
         if convention == Convention::Vector {
             let (last, length) = isa.place_of(Registers::vectors(31..32), cpu);
-            let parts = [(Loc::REGISTERS, last.0 as usize + length), (Loc::PREDICATES, 16 * Loc::PREDICATE_STRIDE)];
-            vectors = parts.map(|(at, bytes)| cpu.vectors.bytes(at, bytes)).concat();
+            self.vectors.extend(cpu.vectors.bytes(Loc::REGISTERS, last.0 as usize + length));
+            self.vectors.extend(cpu.vectors.bytes(Loc::PREDICATES, 16 * Loc::PREDICATE_STRIDE));
         }
-        Snapshot { return_address: cpu[isa.abi().link], words: Snapshot::words(isa, cpu), vectors }
+    }
+
+    /// Those of `registers` that have changed.
+    #[inline]
+    fn changes(&self, isa: &Isa, cpu: &Cpu, registers: Registers) -> Registers {
+        let words = Snapshot::words(isa, cpu, 0).into_iter().zip(self.words[0]);
+        let are_integers_kept = words.fold(0, |bits, (now, before)| bits | now ^ before) == 0;
+        let suspects = if are_integers_kept { registers & !Registers::INTEGERS } else { registers };
+        suspects.members().filter(|&one| self.differs(isa, cpu, one)).collect()
     }
 
     #[inline]
@@ -74,16 +87,18 @@ pub(super) enum Write {
     Call(Place, Registers),
 }
 
-impl Inspection<'_> {
+impl Frame {
     /// The callee-saved registers among `writes` that the frame has not written before.
-    #[inline]
-    pub(super) fn newly_written(&self, writes: Registers) -> Registers {
-        writes & self.duties.saved(self.frame().convention) & !self.frame().values.effects.writes
+    #[inline(always)]
+    pub fn newly_written(&self, writes: Registers) -> Registers {
+        writes & self.saved & !self.values.effects.writes
     }
+}
 
+impl Inspection<'_> {
     #[inline]
     pub(super) fn note_writes(&mut self, writes: Registers, call: Place) {
-        if !self.newly_written(writes).is_empty() {
+        if !self.frame().newly_written(writes).is_empty() {
             self.thread.writes.push(Write::Call(call, writes));
         }
     }
@@ -104,8 +119,8 @@ impl Inspection<'_> {
     pub(super) fn check_saved_registers(&mut self) {
         let (frame, isa) = (self.frame(), &self.recorder.isa);
         let effects = frame.values.effects;
-        let written = effects.writes & self.duties.saved(frame.convention);
-        let changed: Registers = written.members().filter(|&one| frame.snapshot.differs(isa, self.cpu, one)).collect();
+        let written = effects.writes & frame.saved;
+        let changed = self.thread.snapshots[self.thread.frames.len() - 1].changes(isa, self.cpu, written);
         let unrestored = written & !(effects.reads & effects.copied);
         if !(changed | unrestored).is_empty() {
             self.blame_writers(changed, unrestored);

@@ -33,7 +33,7 @@ pub(super) struct Values {
 }
 
 impl Values {
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, effects: &Effects) {
         self.effects = self.effects.then(effects);
         self.stale &= !effects.writes;
