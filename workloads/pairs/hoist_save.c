@@ -1,4 +1,5 @@
 // A kernel with a live ZA runs a loop of plain calls, and moves that loop to a plain function.
+// GCC 15.2 drops the outer loop's comparison from the first form, and prints a wrong result under QEMU too.
 // compilers: a64-clang a64-clang19
 // advice: kernel->note hoist
 #include "pair.h"

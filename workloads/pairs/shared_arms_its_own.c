@@ -1,4 +1,5 @@
 // The sharer's own private call must then arm the save, one time in eight.
+// The prediction for GCC's build misses the 15% bound; docs/advice.md has the figure.
 // compilers: a64-clang a64-clang19
 // advice: kernel->offset shared-za
 #include "pair.h"

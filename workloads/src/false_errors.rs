@@ -10,11 +10,12 @@ use crate::tools::{Source, Target, output_of};
 
 /// A benchmark only repeats itself after this many.
 const INSTRUCTIONS: &str = "20000000";
+const PLAIN: &str = "-UFIXED";
 
-fn errors(sim: &Path, source: &Source, level: &str) -> Result<Vec<String>> {
+fn errors(sim: &Path, source: &Source, level: &str, form: &str) -> Result<Vec<String>> {
     let scratch = tempfile::tempdir()?;
     let (elf, json) = (scratch.path().join("program"), scratch.path().join("report.json"));
-    source.compile(&elf, &[&format!("-O{level}"), "-Wno-error"])?;
+    source.compile(&elf, &[&format!("-O{level}"), "-Wno-error", form])?;
     let kernels: Vec<&str> = source.directives("bench").flat_map(|line| line.split(' ').skip(1)).collect();
     let mut errors = Vec::new();
     for arguments in kernels.chunks(1).chain(kernels.is_empty().then_some(&[][..])) {
@@ -22,16 +23,24 @@ fn errors(sim: &Path, source: &Source, level: &str) -> Result<Vec<String>> {
         command.current_dir(&scratch).args(["--max-instructions", INSTRUCTIONS, "--json"]).arg(&json);
         output_of(command.args(arguments), &[])?;
         let found = Report::open(&json)?.findings.into_iter().filter(|finding| finding.severity == Severity::Error);
-        errors.extend(found.map(|finding| format!("{} -O{level} {}\n{finding}", source.name(), arguments.concat())));
+        errors.extend(
+            found.map(|finding| format!("{} -O{level} {form} {}\n{finding}", source.name(), arguments.concat())),
+        );
     }
     Ok(errors)
 }
 
 pub fn run(sim: &Path, levels: &[String]) -> Result<()> {
-    let sources: Vec<Source> = Source::all_in("programs")?.into_iter().chain(Source::all_in("benchmarks")?).collect();
+    let mut sources = Vec::new();
+    for (folder, form) in [("programs", PLAIN), ("benchmarks", PLAIN), ("pairs", PLAIN), ("pairs", "-DFIXED")] {
+        sources.extend(Source::all_in(folder)?.into_iter().map(|source| (source, form)));
+    }
     let builds: Vec<_> = sources.iter().flat_map(|source| levels.iter().map(move |level| (source, level))).collect();
-    let found =
-        builds.par_iter().map(|(source, level)| errors(sim, source, level)).collect::<Result<Vec<_>>>()?.concat();
+    let found = builds
+        .par_iter()
+        .map(|((source, form), level)| errors(sim, source, level, form))
+        .collect::<Result<Vec<_>>>()?
+        .concat();
     found.iter().for_each(|error| println!("{error}\n"));
     println!("{} builds, {} errors", builds.len(), found.len());
     ensure!(found.is_empty(), "`sim check` finds errors in correct programs");

@@ -49,8 +49,18 @@ impl Declared {
         let early = before.iter().copied().filter(|word| word.starts_with("arm_"));
         let words: Vec<&str> = after.iter().copied().chain(early).collect();
         let (mut interface, mut is_understood, mut depth) = (Interface::default(), true, 0);
+        let mut is_in_macro = false;
         for (index, &word) in words.iter().enumerate() {
             let keyword = word.trim_matches('_').strip_prefix("arm_").unwrap_or_default();
+            if depth == 0 && word != "(" {
+                is_in_macro = keyword.is_empty() && !HARMLESS.contains(&word);
+            }
+            depth += i32::from(word == "(") - i32::from(word == ")");
+            // An unknown macro may drop its arguments.
+            if is_in_macro {
+                is_understood = false;
+                continue;
+            }
             match keyword {
                 "streaming" => interface.mode = Some(ModeInterface::Streaming),
                 "streaming_compatible" => interface.mode = Some(ModeInterface::Compatible),
@@ -62,8 +72,6 @@ impl Declared {
             if let "in" | "out" | "inout" | "preserves" | "in_za" | "out_za" | "inout_za" | "shared_za" = keyword {
                 interface.za = Some(ZaInterface::Shared);
             }
-            depth += i32::from(word == "(") - i32::from(word == ")");
-            is_understood &= depth > 0 || word == ")" || !keyword.is_empty() || HARMLESS.contains(&word);
         }
         // The old `__arm_preserves_za` could stand on a private-ZA function, so alone it settles nothing.
         if is_understood && (interface.za.is_some() || interface.preserves.is_empty()) {
@@ -117,6 +125,11 @@ mod tests {
         assert_eq!(parts("#define S __arm_streaming\r\nvoid f(void) S;").0, Some(Streaming));
         assert_eq!(parts("#ifdef SME\n#define S __arm_streaming\n#else\n#define S\n#endif\nvoid f(void) S;"), unknown);
         assert_eq!(parts("void f(void)\n#if SME\n__arm_streaming\n#endif\n{}"), unknown);
+        assert_eq!(parts("void f(void) IF_SME(__arm_streaming __arm_preserves(\"za\")) {}"), unknown);
+        assert_eq!(
+            parts("void f(void) IF_SME(__arm_inout(\"za\")) __arm_streaming {}"),
+            (Some(Streaming), None, unknown.2)
+        );
     }
 
     #[test]
