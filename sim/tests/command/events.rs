@@ -37,6 +37,14 @@ fn rvv_events_go_to_the_call_that_pays() {
 }
 
 #[test]
+fn a_call_does_not_pay_for_a_slot_that_is_dead_across_it() {
+    Run::guest("rvv_dead_slot", Arch::Rv, &[]).expect(&[
+        "main->within vector_bytes_spilled=192 vector_bytes_reloaded=192",
+        "main->afterwards vector_bytes_spilled=0 vector_bytes_reloaded=0",
+    ]);
+}
+
+#[test]
 fn byte_counts_follow_the_vector_length() {
     Run::guest("sme_gemm", Arch::A64, &["--svl", "2048"]).expect(&["kernel->monitor za_bytes_saved=33554432"]);
     // The loop has two `vl4r.v`, of 2,048 bytes each, and runs 4,096 times.

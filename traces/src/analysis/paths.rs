@@ -22,7 +22,7 @@ pub enum Direction {
 }
 
 /// What destroys vector registers. Both always end a block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Barrier {
     Call(u64),
     Switch(Point),

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use isa::{Reg, Register, VectorSet};
+use rustc_hash::FxHashSet;
 
 use super::paths::{Barrier, Direction, payer};
 use super::values::{Access, Place};
@@ -154,11 +155,10 @@ impl Analysis<'_> {
 
     fn assign_spills(&mut self, slot: &Slot) {
         let loads = slot.accesses.iter().filter(|access| !access.is_store);
-        let Some(survived) =
-            loads.map(|load| self.crossed(slot, load, Direction::Backward, true)).find(|found| !found.is_empty())
-        else {
-            return;
-        };
+        let by_load = Vec::from_iter(loads.map(|load| self.crossed(slot, load, Direction::Backward, true)));
+        let Some(survived) = by_load.iter().find(|found| !found.is_empty()) else { return };
+        // A store also reaches calls after which nothing reads it, and it does not serve those.
+        let live_across: FxHashSet<Barrier> = by_load.iter().flatten().copied().collect();
         for access in &slot.accesses {
             let direction = if access.is_store { Direction::Forward } else { Direction::Backward };
             let served = |barriers: &[Barrier]| {
@@ -169,10 +169,12 @@ impl Analysis<'_> {
                     payer(barriers, direction).or_else(|| barriers.iter().find_map(beside)).unwrap_or(Payer::Entry)
                 })
             };
-            let payer = [false, true]
-                .into_iter()
-                .find_map(|only_stores| served(&self.crossed(slot, access, direction, only_stores)));
-            let payer = payer.or_else(|| served(&survived)).unwrap_or(Payer::Entry);
+            let payer = [false, true].into_iter().find_map(|only_stores| {
+                let mut barriers = self.crossed(slot, access, direction, only_stores);
+                barriers.retain(|barrier| live_across.contains(barrier));
+                served(&barriers)
+            });
+            let payer = payer.or_else(|| served(survived)).unwrap_or(Payer::Entry);
             self.assign(access.at, self.spill(access, payer));
         }
     }
