@@ -8,6 +8,7 @@ pub mod crosscheck;
 pub mod differential;
 pub mod false_errors;
 pub mod forms;
+pub mod manual;
 pub mod prebuilt;
 pub mod reporting;
 pub mod tools;

@@ -82,6 +82,8 @@ enum Command {
         #[arg(long)]
         check: bool,
     },
+    /// Run the commands that the manual shows
+    Manual,
     #[command(flatten)]
     Reporting(workloads::reporting::Task),
     /// Time sim with profiling on against plain QEMU
@@ -114,6 +116,7 @@ fn main() -> Result<()> {
         Command::Families { arch, controls, only } => differential::speed::run(&sim, arch, controls, &only),
         Command::FalseErrors { levels } => workloads::false_errors::run(&sim, &levels),
         Command::Advice { filter, cpu } => workloads::advice::run(&sim, &filter, cpu.as_deref()),
+        Command::Manual => workloads::manual::run(&sim),
         Command::Reporting(task) => task.run(&sim),
         Command::Record => differential::record(&sim),
         Command::Coverage { arch, samples } => coverage::run(arch, samples),
