@@ -48,7 +48,8 @@ fn as_tested(line: &str) -> String {
     if line.starts_with("sim tui ") {
         format!("(sleep 2; printf q) | script -qec 'stty cols 80 rows 24; {line}' /dev/null")
     } else if line.starts_with("cc ") {
-        line.replace("cc ", "a64-clang -static -march=armv8.7-a+sme2 ").replace("./", "sim run --cpu apple-m4 ")
+        // Each timing gets 20 microseconds, since the default would take minutes.
+        line.replace("cc ", "a64-clang -static ").replace("./probes", "sim run --cpu apple-m4 probes 20")
     } else {
         line.to_owned()
     }
