@@ -50,10 +50,10 @@ pub fn run(sim: &Path, filter: &str, rounds: usize, lengths: (usize, usize), is_
             }
             let mut times = [Vec::new(), Vec::new()];
             for _ in 0..rounds.max(1) {
-                let (theirs, ours) = (
-                    timed(target.qemu(&elf).arg(kernel))?,
-                    timed(target.sim_doing(verb, sim, &elf).arg("--json").arg(&json).arg(kernel))?,
-                );
+                let mut profiled = target.sim_doing(verb, sim, &elf);
+                profiled.envs(std::env::vars_os().filter(|(name, _)| name == "SIM_HOST_SIMD"));
+                let (theirs, ours) =
+                    (timed(target.qemu(&elf).arg(kernel))?, timed(profiled.arg("--json").arg(&json).arg(kernel))?);
                 ensure!(
                     theirs.1 == ours.1 && ours.1.1 == Some(0),
                     "{name}: sim gives {:?}, QEMU {:?}",
