@@ -64,6 +64,7 @@ pub extern "C" fn mode(core: &mut Core) -> u64 {
 }
 
 /// The function that copies this many bytes. It takes the two host addresses and the length.
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables, reason = "only x86-64 has special copiers"))]
 pub fn copier(bytes: u32) -> usize {
     #[cfg(target_arch = "x86_64")]
     match (bytes, isa::host_vector_bytes()) {
