@@ -45,6 +45,12 @@ fn a_call_does_not_pay_for_a_slot_that_is_dead_across_it() {
 }
 
 #[test]
+fn a_leftover_address_does_not_hide_a_spill() {
+    Run::guest("sme_leftover_base", Arch::A64, &[])
+        .expect(&["main->plain vector_bytes_spilled=32 vector_bytes_reloaded=32"]);
+}
+
+#[test]
 fn byte_counts_follow_the_vector_length() {
     Run::guest("sme_gemm", Arch::A64, &["--svl", "2048"]).expect(&["kernel->monitor za_bytes_saved=33554432"]);
     // The loop has two `vl4r.v`, of 2,048 bytes each, and runs 4,096 times.

@@ -17,7 +17,8 @@ enum Abstract {
     /// What the register held on entry.
     Entry(Reg),
     Const(u64),
-    /// `is_spent` says that the register has already served as the address of a whole-register spill or reload.
+    /// `is_spent` says that the register has already served as the address of a whole-register spill or reload, or as
+    /// a step on the way to another place.
     Frame {
         place: Place,
         is_spent: bool,
@@ -237,11 +238,9 @@ impl Walker<'_> {
                 (Register::Elements(_, Some(each)), Abstract::Const(vl)) => each * vl as u32,
                 _ => transfer.bytes,
             };
-            if let Register::Whole(_) = transfer.register {
-                for index in instruction.registers_read().filter_map(tracked) {
-                    if let Abstract::Frame { is_spent, .. } = &mut state.regs[index] {
-                        *is_spent = true;
-                    }
+            for index in instruction.registers_read().filter_map(tracked) {
+                if let Abstract::Frame { place: base, is_spent } = &mut state.regs[index] {
+                    *is_spent |= *base != place || matches!(transfer.register, Register::Whole(_));
                 }
             }
             let (register, is_store, holds_entry_value) =
