@@ -8,7 +8,7 @@ function main
   index z0.s, #0, #1
   str z0, [sp, #1, mul vl]
   addvl x2, sp, #1
-  stp xzr, xzr, [x2, #64]
+  stp x0, x1, [x2, #64]
   bl plain
   ldr z0, [sp, #1, mul vl]
   addvl sp, sp, #4
