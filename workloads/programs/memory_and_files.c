@@ -28,11 +28,7 @@ OPAQUE long generated_sum(void) {
 }
 
 int main(void) {
-  char *heap = sbrk(8192), text[8] = "";
-  memset(heap, 1, 8192);
-  if (brk(heap) || sbrk(8192) != heap) return 1;
-  printf("regained memory holds %d\n", heap[5000]);
-
+  char text[8] = "";
   char *grown = realloc(memset(malloc(1 << 20), 3, 1 << 20), 1 << 24);
   printf("a moved block holds %d\n", grown[(1 << 20) - 1]);
 
