@@ -25,12 +25,17 @@ fn routine<const FORMAT: usize>(op: FloatOp) -> Routine {
     use FloatOp::*;
     /// Gives each arm a function of its own, in which it sees the context and the operands under these names.
     macro_rules! routines {
-        (|$x:ident, $a:ident, $b:ident, $c:ident| { $($pattern:pat => $result:expr,)* }) => {
-            #[allow(unused_variables, reason = "the pattern binds twice, and few routines take three operands")]
+        (|$x:ident, $a:ident, $b:ident, $c:ident| {
+            $($variant:ident $(($field:ident))? $({ $($fields:ident),* })? => $result:expr,)*
+        }) => {
             match op {
-                $($pattern => |float, env, $a, $b, $c| {
+                $($variant { .. } => |float, env, $a, $b, $c| {
+                    // Few routines take three operands.
+                    let _ = ($b, $c);
                     let $x = &mut Context::new(Float { format: FORMATS[FORMAT], ..float }, *env);
-                    let $pattern = float.op else { unreachable!("a routine is called with its own operation") };
+                    let $variant $(($field))? $({ $($fields),* })? = float.op else {
+                        unreachable!("a routine is called with its own operation")
+                    };
                     let result = $result;
                     env.0 |= if float.silent { 0 } else { $x.flags };
                     result
@@ -56,10 +61,12 @@ fn routine<const FORMAT: usize>(op: FloatOp) -> Routine {
         CompareFlags { signaling } => x.order(a, b, signaling).nzcv(),
         Round { exact } => x.round_to_whole(a, exact),
         RoundInto(size) => x.round_into(a, size),
-        Convert(Format::Half) => x.convert(a, Format::Half),
-        Convert(Format::BFloat) => x.convert(a, Format::BFloat),
-        Convert(Format::Single) => x.convert(a, Format::Single),
-        Convert(Format::Double) => x.convert(a, Format::Double),
+        Convert(to) => match to {
+            Format::Half => x.convert(a, Format::Half),
+            Format::BFloat => x.convert(a, Format::BFloat),
+            Format::Single => x.convert(a, Format::Single),
+            Format::Double => x.convert(a, Format::Double),
+        },
         Promote(to) => x.promote(a, to),
         ToInt { size, signed, fraction_bits } => x.integer_from(a, size, signed, fraction_bits),
         ToIntModular => x.modular_integer_from(a),
