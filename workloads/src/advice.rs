@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use reports::Report;
 
-use crate::tools::{Source, Target, output_of};
+use crate::tools::{Source, Target, succeed};
 
 const TOLERANCE: f64 = 0.15;
 
@@ -28,8 +28,7 @@ fn report(sim: &Path, source: &Source, flags: &[&str], cpu: Option<&str>) -> Res
     let (elf, json) = (scratch.path().join("program"), scratch.path().join("report.json"));
     source.compile(&elf, flags)?;
     let mut command = Target::usual(source.arch()).sim(sim, &elf);
-    let output = output_of(command.args(cpu.into_iter().flat_map(|cpu| ["--cpu", cpu])).arg("--json").arg(&json), &[])?;
-    ensure!(output.status.success(), "it does not run:\n{}", String::from_utf8_lossy(&output.stderr));
+    succeed(command.args(cpu.into_iter().flat_map(|cpu| ["--cpu", cpu])).arg("--json").arg(&json))?;
     Ok(serde_json::from_slice(&std::fs::read(json)?)?)
 }
 

@@ -9,7 +9,6 @@ mod project;
 mod scans;
 
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
@@ -72,13 +71,6 @@ fn check_program(sim: &Path, source: &Source) -> Result<()> {
     ensure!(reports.iter().all(|report| *report == reports[0]), "the tiers' reports differ");
     let report = serde_json::from_slice(&reports[0])?;
     source.directives("expect").try_for_each(|expectation| check(&report, expectation))
-}
-
-fn succeed(command: &mut Command) -> Result<()> {
-    let output = output_of(command, &[])?;
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    ensure!(output.status.success(), "{} failed:\n{stdout}{stderr}", command.get_program().display());
-    Ok(())
 }
 
 type Check<'a> = Box<dyn Fn() -> Result<()> + Sync + 'a>;

@@ -6,11 +6,11 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use crate::prebuilt;
-use crate::tools::{Arch, folder, output_of, toolchains};
+use crate::tools::{Arch, folder, succeed, toolchains};
 
 /// How a block of commands starts. Those of `cargo` and `workloads` are run by `.ci/run` itself.
 const PROGRAMS: [&str; 5] = ["sim ", "a64-", "rv-", "cmake ", "sed "];
@@ -66,9 +66,7 @@ fn run_page(sim: &Path, page: &Path) -> Result<usize> {
     let shell = |script: &str| {
         let mut command = Command::new("bash");
         command.args(["-ec", script]).current_dir(&scratch).env("PATH", &path).env("HOME", scratch.path());
-        let output = output_of(command.env("TOOLCHAINS", toolchains()).env("TERM", "xterm"), &[])?;
-        ensure!(output.status.success(), "`{script}` fails:\n{}", String::from_utf8_lossy(&output.stderr));
-        Ok(())
+        succeed(command.env("TOOLCHAINS", toolchains()).env("TERM", "xterm")).map(drop)
     };
     shell(GIVEN)?;
     let mut count = 0;
@@ -76,7 +74,6 @@ fn run_page(sim: &Path, page: &Path) -> Result<usize> {
         match block {
             Block::File { name, text } => std::fs::write(scratch.path().join(name), text)?,
             Block::Commands(text) => {
-                // A command that fails before an `&&` would not stop the shell.
                 text.lines().try_for_each(|line| shell(&as_tested(line)))?;
                 count += text.lines().count();
             }

@@ -163,13 +163,7 @@ impl Source {
         );
         command.args((!flags.iter().any(|flag| flag.ends_with("pie"))).then_some("-static"));
         command.arg(self.path.strip_prefix(folder(""))?).args(extra).args(flags).arg("-o").arg(elf);
-        let output = output_of(&mut command, &[])?;
-        ensure!(
-            output.status.success(),
-            "{} does not compile:\n{}",
-            self.name(),
-            String::from_utf8_lossy(&output.stderr)
-        );
+        succeed(&mut command).with_context(|| format!("{} does not compile", self.name()))?;
         Ok(())
     }
 }
@@ -180,6 +174,18 @@ pub fn output_of(command: &mut Command, input: &[u8]) -> Result<Output> {
     file.rewind()?;
     let program = command.get_program().display().to_string();
     command.stdin(file).output().with_context(|| format!("cannot run {program}; see workloads/install-toolchains"))
+}
+
+/// The standard output of a command that must succeed.
+pub fn succeed_on(command: &mut Command, input: &str) -> Result<String> {
+    let output = output_of(command, input.as_bytes())?;
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    ensure!(output.status.success(), "{command:?} failed:\n{stdout}{stderr}");
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+pub fn succeed(command: &mut Command) -> Result<String> {
+    succeed_on(command, "")
 }
 
 /// What must be the same under sim and QEMU: standard output and the status that a shell would show.

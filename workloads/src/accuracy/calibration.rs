@@ -6,8 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use toml::{Table, Value};
 
-use super::kernel::succeed;
-use crate::tools::{Arch, tool};
+use crate::tools::{Arch, succeed, tool};
 
 const TOLERANCE: f64 = 0.05;
 /// Simulated time has no noise, so a timing can be short.
@@ -44,8 +43,7 @@ fn measured(model: &mut Table) -> Vec<(String, &mut Value)> {
 /// The number of values, and the worst error among them.
 fn recover(sim: &Path, (base, arch, compiler): (&str, Arch, &str), failures: &mut Vec<String>) -> Result<(usize, f64)> {
     let scratch = tempfile::tempdir()?;
-    let run =
-        |program: &Path, arguments: &[&str]| succeed(Command::new(program).current_dir(&scratch).args(arguments), "");
+    let run = |program: &Path, arguments: &[&str]| succeed(Command::new(program).current_dir(&scratch).args(arguments));
     let fit_on = |cpu: &str| -> Result<Table> {
         std::fs::write(
             scratch.path().join("timings"),

@@ -4,10 +4,10 @@ use std::fmt::Write;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use reports::Report;
 
-use crate::tools::{Arch, folder, output_of, tool};
+use crate::tools::{Arch, folder, succeed, succeed_on, tool};
 
 /// A loop is run for this many rounds and for twice as many, and the difference leaves its steady state.
 const ROUNDS: u64 = 256;
@@ -62,8 +62,8 @@ pub fn time(sim: &Path, cpu: &str, arch: Arch, kernels: &[&Kernel]) -> Result<Ve
     let march = if arch == Arch::A64 { "-march=armv9-a+sme2+sme-f64f64+sme-i16i64" } else { "-march=rv64gcv_zba_zbb" };
     let mut assemble = Command::new(tool(&format!("{arch}-clang")));
     assemble.args([march, "-nostdlib", "-static", "-x", "assembler-with-cpp", "-", "-o"]).arg(&elf);
-    succeed(&mut assemble, &program(arch, kernels)?)?;
-    succeed(Command::new(sim).args(["run", "--cpu", cpu, "--json"]).args([&json, &elf]), "")?;
+    succeed_on(&mut assemble, &program(arch, kernels)?)?;
+    succeed(Command::new(sim).args(["run", "--cpu", cpu, "--json"]).args([&json, &elf]))?;
     let report: Report = serde_json::from_slice(&std::fs::read(json)?)?;
     let per_round = |index| {
         let name = format!("loop_{index}");
@@ -72,11 +72,4 @@ pub fn time(sim: &Path, cpu: &str, arch: Arch, kernels: &[&Kernel]) -> Result<Ve
         Ok(one.abs_diff(other) as f64 / ROUNDS as f64)
     };
     (0..kernels.len()).map(per_round).collect()
-}
-
-/// Runs a command that must succeed, and gives its output.
-pub fn succeed(command: &mut Command, input: &str) -> Result<String> {
-    let output = output_of(command, input.as_bytes())?;
-    ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
 }

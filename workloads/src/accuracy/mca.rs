@@ -6,8 +6,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::kernel::{self, Kernel, succeed};
-use crate::tools::Arch;
+use super::kernel::{self, Kernel};
+use crate::tools::{Arch, succeed_on};
 
 const CPUS: [&str; 2] = ["sifive-x280", "sifive-p670"];
 const TOLERANCE: f64 = 0.15;
@@ -84,7 +84,7 @@ fn cycles_by_mca(cpu: &str, case: &Case) -> Result<f64> {
         "-summary-view",
     ]);
     let output =
-        succeed(&mut command, &format!("{}{}\n", case.annotation, case.kernel.round(Arch::Rv).replace(';', "\n")))?;
+        succeed_on(&mut command, &format!("{}{}\n", case.annotation, case.kernel.round(Arch::Rv).replace(';', "\n")))?;
     let total = output.lines().find_map(|line| line.strip_prefix("Total Cycles:")).context("llvm-mca gave no total")?;
     Ok(total.trim().parse::<f64>()? / f64::from(ROUNDS))
 }

@@ -6,8 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use reports::Report;
 
-use super::succeed;
-use crate::tools::{Arch, Target, folder, output_of, toolchains};
+use crate::tools::{Arch, Target, folder, output_of, succeed, toolchains};
 
 pub fn check(sim: &Path, arch: Arch) -> Result<()> {
     let (build, target) = (tempfile::tempdir()?, Target::usual(arch));

@@ -6,8 +6,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use reports::Scan;
 
-use super::succeed;
-use crate::tools::{Arch, folder, toolchains};
+use crate::tools::{Arch, folder, succeed, toolchains};
 
 /// To fall from the call of `abort` into the code after it would make up a loop.
 const CHECKED: &str = "void abort(void), first(void), second(void);

@@ -6,13 +6,13 @@ mod screenshot;
 mod terminal;
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use reports::Report;
 
 use crate::prebuilt;
-use crate::tools::{Arch, folder};
+use crate::tools::{Arch, folder, succeed};
 
 #[derive(clap::Subcommand)]
 pub enum Task {
@@ -45,7 +45,7 @@ impl Task {
         let example = scratch.path().join("sme_gemm.json");
         let mut run = Command::new(sim);
         run.current_dir(folder("..")).args(["run", "--json"]).arg(&example).arg(prebuilt::path("sme_gemm", Arch::A64));
-        stdout_of(&mut run)?;
+        succeed(&mut run)?;
         match self {
             Task::Readers => readers::run(sim, &example).and_then(|()| terminal::run(sim, scratch.path())),
             Task::Scale { sites } => scale::run(sim, &Report::open(&example)?, &sites, scratch.path()),
@@ -56,11 +56,4 @@ impl Task {
             }
         }
     }
-}
-
-/// Of a command that must succeed.
-fn stdout_of(command: &mut Command) -> Result<String> {
-    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

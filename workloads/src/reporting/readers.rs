@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use reports::Report;
 
-use super::stdout_of;
+use crate::tools::succeed;
 
 /// A name that would be markup in a page, and a reference in a Callgrind file.
 const AWKWARD_NAME: &str = "(7) <img src=x>&amp;\"'</style>";
@@ -20,14 +20,14 @@ struct Exports<'a> {
 impl Exports<'_> {
     fn export(&self, format: &str) -> Result<PathBuf> {
         let file = self.path.with_extension(format);
-        stdout_of(Command::new(self.sim).args(["report", "--format", format, "-o"]).arg(&file).arg(self.path))?;
+        succeed(Command::new(self.sim).args(["report", "--format", format, "-o"]).arg(&file).arg(self.path))?;
         Ok(file)
     }
 
     fn callgrind(&self) -> Result<()> {
         let mut annotate = Command::new("callgrind_annotate");
         annotate.args(["--inclusive=yes", "--show=cycles", "--show-percs=no", "--threshold=100", "--auto=no"]);
-        let listing = stdout_of(annotate.arg(self.export("callgrind")?))?;
+        let listing = succeed(annotate.arg(self.export("callgrind")?))?;
         let cycles_of = |name: &str| -> Option<u64> {
             listing.lines().find(|line| line.ends_with(name))?.split_whitespace().next()?.replace(',', "").parse().ok()
         };
@@ -47,7 +47,7 @@ impl Exports<'_> {
         browser.args(["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]);
         browser.args(["--host-resolver-rules=MAP * ~NOTFOUND", "--dump-dom"]);
         browser.arg(format!("--user-data-dir={}", self.path.with_extension("chromium").display()));
-        let document = stdout_of(browser.arg(self.export("html")?))?;
+        let document = succeed(browser.arg(self.export("html")?))?;
         let sites = document.matches("<details class=\"site\"").count();
         ensure!(sites == self.report.call_sites.len(), "the page has {sites} sites");
         ensure!(document.contains("(7) &lt;img src=x&gt;&amp;amp;\"'&lt;/style&gt;</code>"), "the name is not text");
@@ -60,7 +60,7 @@ impl Exports<'_> {
         std::fs::write(&budget, "[[budget]]\nbeneath = 'kernel'\nmode_switches = 0\nvector_reconfigs = 0")?;
         let mut gate = Command::new(self.sim);
         gate.arg("gate").arg(self.path).arg("--budget").arg(budget).arg("--junit").arg(&junit).output()?;
-        let ask = |path: &str| stdout_of(Command::new("xmllint").args(["--xpath", path]).arg(&junit));
+        let ask = |path: &str| succeed(Command::new("xmllint").args(["--xpath", path]).arg(&junit));
         ensure!(ask("concat(count(//testcase), ' ', count(//failure))")?.trim() == "3 1", "wrong numbers of cases");
         ensure!(ask("string(//failure)")?.contains(AWKWARD_NAME), "the name is not text");
         Ok(())

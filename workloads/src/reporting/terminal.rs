@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 
-use super::stdout_of;
 use crate::prebuilt;
-use crate::tools::Arch;
+use crate::tools::{Arch, succeed};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -19,7 +18,7 @@ struct Tmux {
 
 impl Tmux {
     fn tell(&self, arguments: &[&str]) -> Result<String> {
-        stdout_of(Command::new("tmux").args(["-u", "-f", "/dev/null", "-S"]).arg(&self.socket).args(arguments))
+        succeed(Command::new("tmux").args(["-u", "-f", "/dev/null", "-S"]).arg(&self.socket).args(arguments))
     }
 
     /// Presses keys, by tmux's names for them, and waits for the screen to show a text.
@@ -77,7 +76,7 @@ pub fn run(sim: &Path, scratch: &Path) -> Result<()> {
     tmux.expect_end(&["q"], 0)?;
 
     tmux.start("saved.json gemm --svl 256", "vector lengths differ")?;
-    stdout_of(Command::new("sh").current_dir(scratch).args(["-c", "kill $(cat pid)"]))?;
+    succeed(Command::new("sh").current_dir(scratch).args(["-c", "kill $(cat pid)"]))?;
     tmux.expect_end(&[], 0)?;
 
     tmux.start("mishaps -- loop", "now in main")?;
