@@ -1,7 +1,7 @@
 //! What a kernel does, in terms that let a compiler do it in line instead.
 
 use crate::float::Float;
-use crate::{Loc, Relation, Size};
+use crate::{IntOp, Loc, Size};
 
 /// What a kernel does when every lane is active. The kernel itself remains the definition.
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct Shape {
     pub predicate: Option<WordTest>,
     /// If that word has a bit for each lane, how far apart those are. A lane whose bit is clear keeps its value.
     pub spacing: Option<Size>,
-    /// The kernel's second scalar is added to `to`, which lies in ZA.
+    /// The kernel's second scalar is added to the places that lie in ZA.
     pub is_displaced: bool,
 }
 
@@ -36,57 +36,11 @@ pub enum Operand {
     Unused,
 }
 
-/// Operations on 128 bits that hosts have instructions for. The operands are `a`, `b` and `c`.
+/// Operations that hosts may have instructions for. The operands are `a`, `b` and `c`.
 #[derive(Clone, Debug)]
 pub enum InlineOp {
-    Move,
-    Add,
-    Sub,
-    Mul,
-    /// `a + b * c`
-    MulAdd,
-    MulSub,
-    Abs,
-    AbsDiff {
-        signed: bool,
-    },
-    /// Half the sum, rounded down or to nearest.
-    HalvingAdd {
-        signed: bool,
-        rounds: bool,
-    },
-    /// These three also set the saturation flag. `Clamp` keeps `a` within `b..=c`.
-    SaturatingAdd {
-        signed: bool,
-    },
-    SaturatingSub {
-        signed: bool,
-    },
-    Clamp {
-        signed: bool,
-    },
-    /// `a` plus the products of the four bytes of `b` and of `c`.
-    ByteDot {
-        signed: [bool; 2],
-    },
-    And,
-    Or,
-    Xor,
-    AndNot,
-    OrNot,
-    AnyBitsShared,
-    /// The bits of `b` where `a` is set, else those of `c`.
-    BitSelect,
-    Min {
-        signed: bool,
-    },
-    Max {
-        signed: bool,
-    },
-    Compare(Relation),
-    /// `b` is a scalar below the element width.
-    ShiftLeft,
-    ShiftRight {
+    Int {
+        op: IntOp,
         signed: bool,
     },
     Float(Float),

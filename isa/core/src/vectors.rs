@@ -128,6 +128,13 @@ impl VectorFile {
         &mut self.0[at.0 as usize % SPAN..][..len]
     }
 
+    /// The `len` bytes of a vector, and ZA from `in_za` on.
+    #[inline(always)]
+    pub fn vector_and_za(&mut self, vector: Loc, len: usize, in_za: Loc) -> (&mut [u8], &mut [u8]) {
+        let (before, za) = self.0.split_at_mut(in_za.0 as usize);
+        (&mut before[vector.0 as usize..][..len], za)
+    }
+
     #[inline(always)]
     pub fn read<T: Pod>(&self, at: Loc) -> T {
         // Reading through a `Result`, as `pod_read_unaligned` does, makes the compiler take a byte array apart.

@@ -6,7 +6,7 @@ use isa_core::float::shortcut::{self, Visitor};
 use isa_core::float::{Env, Float, FloatOp, Format, dot_of_halves};
 use isa_core::{Builder, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Reg, Size};
 
-use crate::active::any_active;
+use crate::active::{and, any_active, blend};
 use crate::map::{ChunkOp, LaneFn, Map, each_lane};
 use crate::{Lanes, Source};
 
@@ -51,16 +51,19 @@ impl<T: Lane, F: Fn(T, T, T) -> Attempt<T> + Send + Sync + 'static> ChunkOp<T> f
     #[inline(always)]
     fn apply<S: Simd>(&self, simd: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64, partial: Option<Chunk>) -> Chunk {
         let (env, gate) = (Env(cpu[Reg::FLOAT_ENV]), &self.gate);
-        if gate.allows_attempt(env) {
-            let values = self.lanes(&operands, |lane| lane.value);
-            let wrong = self.lanes(&operands, |lane| T::mask(!gate.trusts(env, lane)));
-            let is_flushed =
-                env.has(Env::FLUSHES) && any_active(simd, denormal_lanes::<T>(gate, &operands, &values), partial);
-            if !is_flushed && !any_active(simd, wrong, partial) {
-                return values;
-            }
+        if !gate.allows_attempt(env) {
+            return each_lane::<T>(cpu, operands, partial, &self.software);
         }
-        each_lane::<T>(cpu, operands, partial, &self.software)
+        let values = self.lanes(&operands, |lane| lane.value);
+        let mut wrong = self.lanes(&operands, |lane| T::mask(!gate.trusts(env, lane)));
+        if env.has(Env::FLUSHES) {
+            wrong = blend(wrong, wrong, denormal_lanes::<T>(gate, &operands, &values));
+        }
+        let wrong = partial.map_or(wrong, |active| and(active, wrong));
+        match any_active(simd, wrong, None) {
+            true => blend(wrong, each_lane::<T>(cpu, operands, Some(wrong), &self.software), values),
+            false => values,
+        }
     }
 }
 
@@ -98,6 +101,13 @@ impl Map {
 impl Lanes {
     /// Operands or results narrower than the lanes lie in their low bits.
     pub fn float(self, b: &Builder, float: Float, to: Loc, sources: &[Source]) {
+        if self.count == 1 && self.mask.is_none() && !self.follows_vl {
+            let scalar = |&source: &Source| match source {
+                Source::Vector(from) => b.lane(from, self.size, 0),
+                Source::Scalar(value) => value,
+            };
+            return b.set_lane(to, self.size, 0, b.float(float, &sources.iter().map(scalar).collect::<Vec<_>>()));
+        }
         let map = Map::new(b, self, to, sources);
         match map.float_kernel(float) {
             Some(kernel) => map.emit(b, kernel, Some(InlineOp::Float(float))),

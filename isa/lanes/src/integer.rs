@@ -1,110 +1,13 @@
 //! Integer operations, one lane expression each.
 
 use fearless_simd::Simd;
-use isa_core::{Builder, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Reg, Relation};
+use isa_core::{Builder, Chunk, Cpu, FixedRounding, InlineOp, IntOp, Kernel, Lane, Loc, Reg, Size};
 use num_traits::PrimInt;
 
 use crate::active::any_active;
 use crate::map::{ChunkOp, Map};
-use crate::scalar::Int;
+use crate::scalar::{ALIKE, EACH, Field, Int};
 use crate::{Lanes, Source, with_sign, with_size, with_types};
-
-/// An operation on lanes `a`, `b` and `c`. Where signedness matters, [`Lanes::signed`] gives it.
-/// Those that saturate set the saturation flag.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum IntOp {
-    Move,
-    Add,
-    Sub,
-    Mul,
-    /// `a + b * c`
-    MulAdd,
-    MulSub,
-    MulHigh,
-    /// `b` has the other signedness.
-    MulHighMixed,
-    CarrylessMul,
-    /// Division by zero gives `by_zero`.
-    Div {
-        by_zero: i8,
-    },
-    Rem,
-    Min,
-    Max,
-    Abs,
-    AbsDiff,
-    And,
-    Or,
-    Xor,
-    AndNot,
-    OrNot,
-    /// The bits of `b` where `a` is set, else those of `c`.
-    BitSelect,
-    /// Comparisons give all ones or all zeros.
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    AnyBitsShared,
-    /// An amount of the width or more shifts every bit out.
-    ShiftLeft,
-    ShiftRight,
-    ShiftRightRounded(FixedRounding),
-    /// Left by a positive `b`, right by a negative one.
-    ShiftBy {
-        rounding: FixedRounding,
-        saturating: bool,
-    },
-    RotateRight,
-    CountOnes,
-    LeadingZeros,
-    TrailingZeros,
-    LeadingSigns,
-    ReverseBits,
-    SwapBytes,
-    SaturatingAdd,
-    SaturatingSub,
-    /// `b` has the other signedness.
-    SaturatingAddMixed,
-    SaturatingSubMixed,
-    SaturatingAbs,
-    /// Saturates `a` to `b..=c`.
-    Clamp,
-    HalvingAdd(FixedRounding),
-    HalvingSub(FixedRounding),
-    /// `a` plus or minus the high half of `2 * b * c`, saturated.
-    DoublingMulAddHigh {
-        rounding: FixedRounding,
-        subtract: bool,
-    },
-    /// `a` plus the products of the `ways` fields of `b` and of `c`, each with its own signedness.
-    Dot {
-        ways: u8,
-        signed: [bool; 2],
-    },
-    /// `a + b` with a carry, or `a - b` with a borrow, where `c` is all ones.
-    AddWithCarry {
-        subtract: bool,
-    },
-    /// All ones where that operation carries or borrows.
-    CarryOut {
-        subtract: bool,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FixedRounding {
-    Down,
-    NearestUp,
-    /// As `vxrm` says.
-    Dynamic,
-}
-
-impl FixedRounding {
-    pub fn nearest_if(rounds: bool) -> FixedRounding {
-        if rounds { FixedRounding::NearestUp } else { FixedRounding::Down }
-    }
-}
 
 /// What is the same for every lane.
 #[derive(Clone, Copy)]
@@ -121,6 +24,12 @@ impl Uniform {
             FixedRounding::Down => 2,
             FixedRounding::Dynamic => self.vxrm,
         }
+    }
+
+    /// The scalar as the amount of a shift. All amounts beyond the width do the same.
+    #[inline(always)]
+    fn amount<T: Int>(self) -> T {
+        T::truncate(self.scalar.min(T::BITS as u64 + 1))
     }
 }
 
@@ -192,7 +101,7 @@ fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
     macro_rules! dot {
         ($ways:literal, $signed:expr) => {
             match size {
-                isa_core::Size::D => lane!(Wrapping, u64, move |a, b, c, _| a.wrapping_add(b.dot(c, $ways, $signed))),
+                Size::D => lane!(Wrapping, u64, move |a, b, c, _| a.wrapping_add(b.dot(c, $ways, $signed))),
                 _ => lane!(Wrapping, u32, move |a, b, c, _| a.wrapping_add(b.dot(c, $ways, $signed))),
             }
         };
@@ -224,19 +133,18 @@ fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
         Less => number!(T, |a, b, _, _| T::mask(a < b)),
         LessOrEqual => number!(T, |a, b, _, _| T::mask(a <= b)),
         AnyBitsShared => bits!(T, |a, b, _, _| T::mask(a & b != 0)),
-        // Hosts shift narrow lanes much faster when they know that all shift alike.
-        ShiftLeft if uniform_shift => bits!(T, |a, _, _, all| a.shift_left(all.scalar)),
-        ShiftLeft => bits!(T, |a, b, _, _| a.shift_left(b.unsigned())),
-        ShiftRight if uniform_shift => number!(T, |a, _, _, all| a.shift_right(all.scalar)),
-        ShiftRight => number!(T, |a, b, _, _| a.shift_right(b.unsigned())),
+        ShiftLeft if uniform_shift => bits!(T, |a, _, _, all| a.shift_left::<ALIKE>(all.amount())),
+        ShiftLeft => bits!(T, |a, b, _, _| a.shift_left::<EACH>(b)),
+        ShiftRight if uniform_shift => number!(T, |a, _, _, all| a.shift_right::<ALIKE>(all.amount())),
+        ShiftRight => number!(T, |a, b, _, _| a.shift_right::<EACH>(b)),
         ShiftRightRounded(mode) if uniform_shift => {
-            number!(T, move |a, _, _, all| a.shift_right_rounded(all.scalar, all.mode(mode)))
+            number!(T, move |a, _, _, all| a.shift_right_rounded::<ALIKE>(all.amount(), all.mode(mode)))
         }
-        ShiftRightRounded(mode) => number!(T, move |a, b, _, all| a.shift_right_rounded(b.unsigned(), all.mode(mode))),
+        ShiftRightRounded(mode) => number!(T, move |a, b, _, all| a.shift_right_rounded::<EACH>(b, all.mode(mode))),
         ShiftBy { rounding, saturating } => {
-            saturating!(T, move |a, b, _, all| a.shift_by(b, all.mode(rounding), saturating))
+            saturating!(T, move |a, b, _, _| a.shift_by(b, rounding == FixedRounding::NearestUp, saturating))
         }
-        RotateRight => bits!(T, |a, b, _, _| a.rotate_right(b.extend() as u32)),
+        RotateRight => bits!(T, |a, b, _, _| a.shifted::<EACH>(b, |value, by| value.rotate_right(by as u32))),
         CountOnes => bits!(T, |a, _, _, _| T::truncate(a.count_ones().into())),
         LeadingZeros => bits!(T, |a, _, _, _| T::truncate(a.leading_zeros().into())),
         TrailingZeros => bits!(T, |a, _, _, _| T::truncate(a.trailing_zeros().into())),
@@ -250,18 +158,10 @@ fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
         SaturatingAbs => always_signed!(Saturating, T, |a, _, _, _| (a.saturating_abs(), a == T::MIN)),
         Clamp => saturating!(T, |a, b, c, _| (a.max(b).min(c), a.max(b).min(c) != a)),
         HalvingAdd(mode) => {
-            number!(T, move |a, b, _, all| (a & b).wrapping_add((a ^ b) >> 1).rounded(
-                (a ^ b).is_odd(),
-                false,
-                all.mode(mode)
-            ))
+            number!(T, move |a, b, _, all| (a & b).wrapping_add((a ^ b) >> 1).rounded(a ^ b, 0, all.mode(mode)))
         }
         HalvingSub(mode) => {
-            number!(T, move |a, b, _, all| ((a ^ b) >> 1).wrapping_sub(!a & b).rounded(
-                (a ^ b).is_odd(),
-                false,
-                all.mode(mode)
-            ))
+            number!(T, move |a, b, _, all| ((a ^ b) >> 1).wrapping_sub(!a & b).rounded(a ^ b, 0, all.mode(mode)))
         }
         DoublingMulAddHigh { rounding, subtract } => always_signed!(Saturating, T, move |a, b, c, all| {
             let product = b.wide() * c.wide();
@@ -271,6 +171,17 @@ fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
         Dot { signed: [true, true], .. } => dot!(4, [true, true]),
         Dot { signed: [false, false], .. } => dot!(4, [false, false]),
         Dot { signed, .. } => dot!(4, signed),
+        FieldMulAdd { field, index, signed, subtract } => {
+            let [of_b, of_c] = signed.map(|signed| Field::new(field, index, signed));
+            let sign = if subtract { -1 } else { 1 };
+            match size {
+                Size::D => lane!(Wrapping, i64, move |a, b, c, _| a
+                    .wrapping_add(i64::from(of_b.of(b) * sign) * i64::from(of_c.of(c)))),
+                _ => {
+                    lane!(Wrapping, i32, move |a, b, c, _| a.wrapping_add((of_b.of(b) * sign).wrapping_mul(of_c.of(c))))
+                }
+            }
+        }
         AddWithCarry { subtract: false } => bits!(T, |a, b, c, _| a.wrapping_add(b).wrapping_sub(c)),
         AddWithCarry { subtract: true } => bits!(T, |a, b, c, _| a.wrapping_sub(b).wrapping_add(c)),
         CarryOut { subtract: false } => bits!(T, |a, b, c, _| T::mask((!a < b) | ((!a == b) & (c != 0)))),
@@ -283,47 +194,11 @@ fn typed<T, R, F: Fn(T, T, T, Uniform) -> R>(closure: F) -> F {
     closure
 }
 
-fn inline_form(op: IntOp, signed: bool, uniform_shift: bool) -> Option<InlineOp> {
-    Some(match op {
-        IntOp::Move => InlineOp::Move,
-        IntOp::Add => InlineOp::Add,
-        IntOp::Sub => InlineOp::Sub,
-        IntOp::Mul => InlineOp::Mul,
-        IntOp::MulAdd => InlineOp::MulAdd,
-        IntOp::MulSub => InlineOp::MulSub,
-        IntOp::Abs => InlineOp::Abs,
-        IntOp::AbsDiff => InlineOp::AbsDiff { signed },
-        IntOp::HalvingAdd(mode) if mode != FixedRounding::Dynamic => {
-            InlineOp::HalvingAdd { signed, rounds: mode == FixedRounding::NearestUp }
-        }
-        IntOp::SaturatingAdd => InlineOp::SaturatingAdd { signed },
-        IntOp::SaturatingSub => InlineOp::SaturatingSub { signed },
-        IntOp::Clamp => InlineOp::Clamp { signed },
-        IntOp::Dot { ways: 4, signed } => InlineOp::ByteDot { signed },
-        IntOp::OrNot => InlineOp::OrNot,
-        IntOp::AnyBitsShared => InlineOp::AnyBitsShared,
-        IntOp::And => InlineOp::And,
-        IntOp::Or => InlineOp::Or,
-        IntOp::Xor => InlineOp::Xor,
-        IntOp::AndNot => InlineOp::AndNot,
-        IntOp::BitSelect => InlineOp::BitSelect,
-        IntOp::Min => InlineOp::Min { signed },
-        IntOp::Max => InlineOp::Max { signed },
-        IntOp::Equal => InlineOp::Compare(Relation::Equal),
-        IntOp::NotEqual => InlineOp::Compare(Relation::NotEqual),
-        IntOp::Less => InlineOp::Compare(if signed { Relation::Less } else { Relation::Below }),
-        IntOp::LessOrEqual => InlineOp::Compare(if signed { Relation::LessOrEqual } else { Relation::BelowOrEqual }),
-        IntOp::ShiftLeft if uniform_shift => InlineOp::ShiftLeft,
-        IntOp::ShiftRight if uniform_shift => InlineOp::ShiftRight { signed },
-        _ => return None,
-    })
-}
-
 impl Lanes {
     pub fn int(self, b: &Builder, op: IntOp, to: Loc, sources: &[Source]) {
         let amount = if let [Source::Vector(_), Source::Scalar(amount)] = *sources { Some(amount) } else { None };
-        let in_range = amount.and_then(|amount| b.known(amount)).filter(|&amount| amount < self.size.bits().into());
-        if let (IntOp::ShiftRightRounded(FixedRounding::NearestUp), Some(amount @ 1..)) = (op, in_range) {
+        let known = amount.and_then(|amount| b.known(amount));
+        if let (IntOp::ShiftRightRounded(FixedRounding::NearestUp), Some(amount @ 1..)) = (op, known) {
             // Made of operations that hosts have: shift by one less, then halve, rounding up.
             let shifted =
                 |from, amount| Source::from(self.compute(b, IntOp::ShiftRight, &[from, b.constant(amount).into()]));
@@ -332,7 +207,7 @@ impl Lanes {
         }
         let map = Map::new(b, self, to, sources);
 
-        map.emit(b, kernel(op, map, amount.is_some()), inline_form(op, self.signed, in_range.is_some()));
+        map.emit(b, kernel(op, map, amount.is_some()), Some(InlineOp::Int { op, signed: self.signed }));
     }
 
     /// [`Lanes::int`] into scratch space.
@@ -342,8 +217,19 @@ impl Lanes {
         to
     }
 
+    /// Applies a function of the zero-extended lanes, for an operation that one instruction alone has. The function
+    /// must be `#[inline(always)]` to be vectorised.
+    pub fn map(self, b: &Builder, to: Loc, sources: &[Source], lane: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) {
+        let map = Map::new(b, self, to, sources);
+        let kernel = with_size!(self.size, T => map.kernel::<T>(Wrapping(typed::<T, _, _>(
+            #[inline(always)]
+            move |a, b, _, _| T::truncate(lane(a.extend(), b.extend())),
+        ))));
+        map.emit(b, kernel, None);
+    }
+
     /// Saturates to the range of a narrower type, leaving the values in these lanes, in scratch space.
-    pub fn saturated(self, b: &Builder, from: Loc, size: isa_core::Size, signed: bool) -> Loc {
+    pub fn saturated(self, b: &Builder, from: Loc, size: Size, signed: bool) -> Loc {
         let highest = size.ones() >> u32::from(signed);
         let lowest = if signed && self.signed { !highest } else { 0 };
         self.compute(b, IntOp::Clamp, &[from.into(), b.constant(lowest).into(), b.constant(highest).into()])

@@ -14,7 +14,7 @@ mod permute;
 mod reduce;
 mod scalar;
 
-pub use integer::{FixedRounding, IntOp};
+pub use isa_core::{FixedRounding, IntOp};
 pub use masks::{Bits, Inactive};
 pub use matrix::{OuterProduct, Product};
 pub use memory::{Addressing, Fields};
@@ -32,7 +32,7 @@ pub struct Lanes {
     /// Lanes whose bit is clear keep their value and raise nothing.
     pub mask: Option<Bits>,
     pub signed: bool,
-    /// Added at run time to the places of the result and of the first operand: how ZA vectors are chosen.
+    /// Added at run time to every place that lies in ZA: how its vectors are chosen.
     pub displacement: Option<Value>,
 }
 

@@ -76,10 +76,11 @@ struct MapKernel<T, O> {
 }
 
 impl Map {
-    /// The place of the first chunk of each operand.
+    /// The place of the first chunk of the result, and of each operand.
     #[inline(always)]
-    fn starts(&self, displacement: usize) -> [usize; 3] {
-        [self.from[0].0 as usize + (displacement & self.moves[0]), self.from[1].0 as usize, self.from[2].0 as usize]
+    fn starts(&self, displacement: usize) -> (Loc, [usize; 3]) {
+        let start = |at: Loc| at.0 as usize + if at >= Loc::ZA { displacement } else { 0 };
+        (Loc(start(self.to) as u32), [start(self.from[0]), start(self.from[1]), start(self.from[2])])
     }
 
     #[inline(always)]
@@ -96,12 +97,13 @@ impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
         simd.vectorize(
             #[inline(always)]
             || {
-                let (active, starts) = (self.map.extent.resolve::<T, S>(simd, cpu), self.map.starts(displacement));
+                let (active, (to, starts)) =
+                    (self.map.extent.resolve::<T, S>(simd, cpu), self.map.starts(displacement));
                 for offset in active.offsets().skip(first / CHUNK) {
                     let [a, b, c] = self.map.places(starts, offset);
                     let operands = [active.read(cpu, a), active.read(cpu, b), active.read(cpu, c)];
                     let result = self.op.apply(simd, cpu, operands, scalar, active.partial(cpu, offset));
-                    active.write(cpu, self.map.to + displacement, offset, result);
+                    active.write(cpu, to, offset, result);
                 }
             },
         );
@@ -116,7 +118,7 @@ impl<T: Lane, O: ChunkOp<T>> SimdKernel for MapKernel<T, O> {
         let (map, displacement, mut offset) = (&self.map, displacement as usize, 0);
         cpu.vectors.write(Loc::SCALAR, T::chunk(|_| T::truncate(scalar)));
         if let Some(bytes) = map.extent.whole_chunks::<T>(cpu) {
-            let (to, starts) = (map.to + displacement, map.starts(displacement));
+            let (to, starts) = map.starts(displacement);
             loop {
                 if offset == bytes {
                     return;
@@ -177,8 +179,8 @@ impl<From: Lane, To: Lane> SimdKernel for Resize<From, To> {
 }
 
 impl Lanes {
-    /// Applies a function of the zero-extended lanes one lane at a time: for operations too rare to vectorise.
-    pub fn each(
+    /// Applies a routine of the soft-float one lane at a time.
+    pub(crate) fn each(
         self,
         b: &Builder,
         to: Loc,
@@ -243,7 +245,7 @@ impl Lanes {
             // No lane type is 128 bits wide, so the mask is widened instead.
             source if self.size == Size::Q => {
                 let (mask, doubles) = (self.mask_lanes(b), Lanes::filling(Size::D, self.bytes()));
-                Lanes { displacement: None, ..doubles }.int(
+                Lanes { displacement: self.displacement, ..doubles }.int(
                     b,
                     crate::IntOp::BitSelect,
                     to,

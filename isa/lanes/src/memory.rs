@@ -148,6 +148,7 @@ impl Elements {
             (Addressing::Contiguous, 2) if size != Size::Q => interleaved!(2),
             (Addressing::Contiguous, 3) if size != Size::Q => interleaved!(3),
             (Addressing::Contiguous, 4) if size != Size::Q => interleaved!(4),
+            (Addressing::Contiguous, 5..) if size != Size::Q => interleaved!(0),
             _ => Kernel::new(move |cpu, base, stride| self.transfer(cpu, staging, base, stride)),
         };
         let (op, to) = match staging {
@@ -172,6 +173,7 @@ impl Elements {
 }
 
 /// Structures that lie one after another. When all are active and accessible, they are checked once.
+/// `FIELDS` is their number of fields, or 0 if that is too rare to have code of its own.
 struct Interleaved<T, const FIELDS: usize> {
     extent: Extent,
     elements: Elements,
@@ -186,23 +188,25 @@ impl<T: Lane, const FIELDS: usize> SimdKernel for Interleaved<T, FIELDS> {
     #[inline(always)]
     fn run<S: Simd>(&self, _: S, cpu: &mut Cpu, base: u64, stride: u64) -> Self::Output {
         let (lanes, size) = (&self.extent.lanes, size_of::<T>());
+        let count = if FIELDS == 0 { self.elements.fields.count } else { FIELDS };
         let (bytes, access) = (lanes.live_count(cpu) * size, self.staging.map_or(Access::Write, |_| Access::Read));
-        if !(self.extent.is_dense(cpu) && cpu.memory.allows(base, FIELDS * bytes, access)) {
+        if !(self.extent.is_dense(cpu) && cpu.memory.allows(base, count * bytes, access)) {
             return self.elements.transfer(cpu, self.staging, base, stride);
         }
         if let Some(staging) = self.staging {
-            let structures = cpu.memory.bytes(base, FIELDS * bytes)?.chunks_exact(FIELDS * size);
-            for field in 0..FIELDS {
+            let structures = cpu.memory.bytes(base, count * bytes)?.chunks_exact(count * size);
+            for field in 0..count {
                 let elements = cpu.vectors.bytes_mut(staging + field * lanes.bytes(), bytes).chunks_exact_mut(size);
                 elements
                     .zip(structures.clone())
                     .for_each(|(to, from)| to.copy_from_slice(&from[field * size..][..size]));
             }
         } else {
-            let fields: [&[u8]; FIELDS] =
-                std::array::from_fn(|field| cpu.vectors.bytes(self.elements.fields.vectors[field], bytes));
+            let vectors = &self.elements.fields.vectors;
+            let fields: [&[u8]; 8] =
+                std::array::from_fn(|field| if field < count { cpu.vectors.bytes(vectors[field], bytes) } else { &[] });
             for (index, structure) in
-                cpu.memory.bytes_mut(base, FIELDS * bytes)?.chunks_exact_mut(FIELDS * size).enumerate()
+                cpu.memory.bytes_mut(base, count * bytes)?.chunks_exact_mut(count * size).enumerate()
             {
                 for (to, from) in structure.chunks_exact_mut(size).zip(fields) {
                     to.copy_from_slice(&from[index * size..][..size]);

@@ -1,12 +1,38 @@
 //! Integer arithmetic on one lane, written once for every width and signedness.
 
-use isa_core::Lane;
+use std::hint::select_unpredictable as select;
+
+use isa_core::{Lane, Size};
 use num_traits::{PrimInt, WrappingAdd, WrappingMul, WrappingSub};
+
+/// Whether all lanes shift by the same amount.
+pub(crate) const ALIKE: bool = true;
+pub(crate) const EACH: bool = false;
+
+/// One of the bytes or halfwords of a lane.
+#[derive(Clone, Copy)]
+pub(crate) struct Field {
+    shift: usize,
+    ones: i32,
+    sign: i32,
+}
+
+impl Field {
+    pub fn new(size: Size, index: u8, signed: bool) -> Field {
+        let sign = if signed { size.sign_bit() } else { 0 };
+        Field { shift: usize::from(index) * size.bits() as usize, ones: size.ones() as i32, sign: sign as i32 }
+    }
+
+    #[inline(always)]
+    pub fn of<T: Int>(self, lane: T) -> i32 {
+        (lane.unsigned_shr((self.shift % T::BITS) as u32).extend() as i32 & self.ones ^ self.sign) - self.sign
+    }
+}
 
 pub(crate) trait Int: Lane + PrimInt + WrappingAdd + WrappingSub + WrappingMul {
     const BITS: usize = 8 * size_of::<Self>();
     /// Signed, and twice as wide.
-    type Wide: PrimInt + WrappingMul + WrappingAdd + From<bool>;
+    type Wide: PrimInt + WrappingMul + WrappingAdd;
 
     fn wide(self) -> Self::Wide;
     fn from_wide(wide: Self::Wide) -> Self;
@@ -26,21 +52,37 @@ pub(crate) trait Int: Lane + PrimInt + WrappingAdd + WrappingSub + WrappingMul {
         (Self::from_wide(clamped), clamped != wide)
     }
 
+    /// Shifts or rotates by `amount` modulo the width. Hosts shift narrow lanes only all alike, so those otherwise go
+    /// by one bit of the amount at a time.
+    #[inline(always)]
+    fn shifted<const ALIKE: bool>(self, amount: Self, shift: impl Fn(Self, usize) -> Self) -> Self {
+        if ALIKE || Self::BITS > 16 {
+            return shift(self, amount.extend() as usize % Self::BITS);
+        }
+        let mut value = self;
+        for step in [1, 2, 4, 8] {
+            if step < Self::BITS {
+                value = select(amount & Self::truncate(step as u64) == Self::zero(), value, shift(value, step));
+            }
+        }
+        value
+    }
+
+    #[inline(always)]
+    fn is_below_width(self) -> bool {
+        self & !Self::truncate(Self::BITS as u64 - 1) == Self::zero()
+    }
+
     /// Shifts every bit out if `amount` is the width or more.
     #[inline(always)]
-    fn shift_left(self, amount: u64) -> Self {
-        if amount < Self::BITS as u64 { self << (amount as usize % Self::BITS) } else { Self::zero() }
+    fn shift_left<const ALIKE: bool>(self, amount: Self) -> Self {
+        self.shifted::<ALIKE>(amount, |value, by| value << by) & Self::mask(amount.is_below_width())
     }
 
     #[inline(always)]
-    fn shift_right(self, amount: u64) -> Self {
-        let last = Self::BITS - 1;
-        if amount < Self::BITS as u64 { self >> (amount as usize % Self::BITS) } else { self >> last >> 1 }
-    }
-
-    #[inline(always)]
-    fn unsigned(self) -> u64 {
-        self.extend() & Self::SIZE.ones()
+    fn shift_right<const ALIKE: bool>(self, amount: Self) -> Self {
+        let shifted = self.shifted::<ALIKE>(amount, |value, by| value >> by);
+        select(amount.is_below_width(), shifted, self >> (Self::BITS - 1) >> 1)
     }
 
     #[inline(always)]
@@ -48,42 +90,50 @@ pub(crate) trait Int: Lane + PrimInt + WrappingAdd + WrappingSub + WrappingMul {
         self & Self::one() != Self::zero()
     }
 
-    /// Rounds a value that has lost a bit worth a half, and perhaps more below it, as `vxrm` encodes the modes.
+    /// What rounding adds to a value that has lost a bit worth a half, and perhaps more below it. Those two are the
+    /// lowest bits of `half` and `below`, and the mode is as `vxrm` encodes it.
     #[inline(always)]
-    fn rounded(self, half: bool, below: bool, vxrm: u64) -> Self {
+    fn carry_of_rounding(self, half: Self, below: Self, vxrm: u64) -> Self {
         // Without a branch on the mode, the lanes vectorise.
-        let [to_up, to_even, to_odd] = [0, 1, 3].map(|mode| vxrm & 3 == mode);
-        let up = half & (to_up | to_even & (below | self.is_odd())) | to_odd & !self.is_odd() & (half | below);
-        self.wrapping_add(&Self::flag(up))
+        let in_mode = |mode| Self::flag(vxrm & 3 == mode);
+        half & (in_mode(0) | in_mode(1) & (below | self)) | in_mode(3) & !self & (half | below)
     }
 
     #[inline(always)]
-    fn shift_right_rounded(self, amount: u64, vxrm: u64) -> Self {
-        let kept_half = self.shift_right(amount.wrapping_sub(1));
-        let below = kept_half.shift_left(amount.wrapping_sub(1)) != self;
-        if amount == 0 { self } else { self.shift_right(amount).rounded(kept_half.is_odd(), below, vxrm) }
+    fn rounded(self, half: Self, below: Self, vxrm: u64) -> Self {
+        self.wrapping_add(&self.carry_of_rounding(half, below, vxrm))
+    }
+
+    #[inline(always)]
+    fn shift_right_rounded<const ALIKE: bool>(self, amount: Self, vxrm: u64) -> Self {
+        let one_less = amount.wrapping_sub(&Self::one());
+        let kept_half = self.shift_right::<ALIKE>(one_less);
+        let below = Self::flag(kept_half.shift_left::<ALIKE>(one_less) != self);
+        select(amount == Self::zero(), self, (kept_half >> 1).rounded(kept_half, below, vxrm))
     }
 
     /// Arm's shift by a signed amount: left if it is positive, else right.
     #[inline(always)]
-    fn shift_by(self, amount: Self, vxrm: u64, saturating: bool) -> (Self, bool) {
-        let amount = Self::SIZE.sign_extend(amount.extend());
-        let shifted = self.shift_left(amount as u64);
-        let lost = saturating & (shifted.shift_right(amount as u64) != self);
+    fn shift_by(self, amount: Self, rounds: bool, saturating: bool) -> (Self, bool) {
+        let (goes_right, left) = (amount.signed_shr(Self::BITS as u32 - 1), self.shift_left::<EACH>(amount));
+        // One shift serves both to go right by all but the last bit, and to undo the shift to the left.
+        let right = (self & goes_right | left).shift_right::<EACH>(amount ^ goes_right);
+        let lost = Self::mask(right != self) & !goes_right & Self::mask(saturating);
         let limit = if self < Self::zero() { Self::min_value() } else { Self::max_value() };
-        match amount {
-            ..0 => (self.shift_right_rounded(amount.unsigned_abs(), vxrm), false),
-            _ => (if lost { limit } else { shifted }, lost),
-        }
+        let rounded = (right >> 1).wrapping_add(&(right & Self::flag(rounds)));
+        (rounded & goes_right | limit & lost | left & !lost, lost != Self::zero())
     }
 
     /// `(self * 2^BITS + 2 * product) / 2^BITS`, rounded and saturated: the heart of fixed-point multiplication.
     #[inline(always)]
     fn add_doubled_high(self, product: Self::Wide, vxrm: u64) -> (Self, bool) {
         let (high, low) = (product >> (Self::BITS - 1), Self::from_wide(product));
-        let (half, below) = ((low >> (Self::BITS - 2)).is_odd(), low << 2 != Self::zero());
-        let rounds_up = Self::from_wide(high).rounded(half, below, vxrm) != Self::from_wide(high);
-        Self::saturate(self.wide() + high + <Self::Wide as From<bool>>::from(rounds_up))
+        let (half, below) = (low >> (Self::BITS - 2), Self::flag(low << 2 != Self::zero()));
+        let sum = self.wide() + high + Self::from_wide(high).carry_of_rounding(half, below, vxrm).wide();
+        // The sum is at most one bit too long.
+        let (wrapped, limit) = (Self::from_wide(sum), Self::from_wide(sum >> (2 * Self::BITS - 1)) ^ Self::max_value());
+        let overflows = Self::from_wide(sum >> Self::BITS) != wrapped >> (Self::BITS - 1);
+        (select(overflows, limit, wrapped), overflows)
     }
 
     /// Field `index` of `ways` equal fields.

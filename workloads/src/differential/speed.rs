@@ -1,6 +1,5 @@
 //! Times every form of vector and floating-point instruction on ordinary values, under QEMU and under sim.
 
-use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::DirEntry;
 use std::io::{Read, Write};
 use std::path::Path;
@@ -19,8 +18,9 @@ use crate::{forms, prebuilt};
 
 /// As in `guests/trials.c`.
 const COPIES: u32 = 64;
-const REPEATS: u32 = 40;
+const REPEATS: u32 = 60;
 
+const ALL_TRUE_COUNTER: u16 = 0x8001;
 /// What the timing of one instruction can resolve, in nanoseconds.
 const RESOLUTION: f64 = 4.0;
 
@@ -37,10 +37,6 @@ pub enum Controls {
 struct Server(Child);
 
 impl Server {
-    fn start(command: &mut Command) -> Result<Server> {
-        Ok(Server(command.arg("time").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?))
-    }
-
     /// Says whether the trial ran without a signal.
     fn run(&mut self, trial: &Trial) -> Result<bool> {
         let (input, output) = self.0.stdin.as_mut().zip(self.0.stdout.as_mut()).context("no pipes")?;
@@ -62,16 +58,11 @@ impl Server {
         ))
     }
 
-    /// The median of the nanoseconds that a trial takes for each copy of its instruction.
-    fn time(&mut self, trial: &Trial, rounds: usize) -> Result<f64> {
-        let (mut times, mut last) = (Vec::new(), self.cpu_time()?);
-        for _ in 0..rounds {
-            self.run(trial)?;
-            let now = self.cpu_time()?;
-            times.push(now - std::mem::replace(&mut last, now));
-        }
-        times.sort();
-        Ok(times[rounds / 2].as_nanos() as f64 / f64::from(COPIES * REPEATS))
+    /// The CPU time of one run of a trial, in nanoseconds.
+    fn time(&mut self, trial: &Trial) -> Result<f64> {
+        let start = self.cpu_time()?;
+        self.run(trial)?;
+        Ok((self.cpu_time()? - start).as_nanos() as f64)
     }
 }
 
@@ -123,8 +114,13 @@ fn ordinary_trial(target: Target, lifted: &Instruction, mode: Mode, controls: Co
     };
     let length = trial.vector_bytes(target);
     trial.data = elements(32 * length);
+    if ["cvtf", "cvt.f.x"].iter().any(|from_integer| text.contains(from_integer)) {
+        trial.data.chunks_mut(8).for_each(|word| word.copy_from_slice(&100u64.to_le_bytes()));
+    }
     if target.arch == Arch::A64 {
         trial.data.resize((32 * length + 17 * length / 8).next_multiple_of(8), 0xff);
+        let counters = trial.data[32 * length..].chunks_mut(length / 8).filter(|_| text.contains("pn"));
+        counters.for_each(|counter| counter[..2].copy_from_slice(&ALL_TRUE_COUNTER.to_le_bytes()));
     } else if text.ends_with("v0.t") {
         trial.data[..length].fill(0xff);
     }
@@ -157,33 +153,39 @@ fn legal_modes(target: Target, word: u32) -> Vec<(Mode, Instruction)> {
     legal
 }
 
-/// A server, and what a trial takes there with no instruction, by the size of its state.
-struct Stopwatch(Server, BTreeMap<[u32; 3], f64>);
+/// Two servers. The second runs no instruction, and so shows what loading the state takes at that moment.
+struct Stopwatch([Server; 2]);
 
 impl Stopwatch {
-    /// In nanoseconds. `None` if the trial raises a signal.
+    fn start(command: &mut Command) -> Result<Stopwatch> {
+        command.arg("time").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        Ok(Stopwatch([Server(command.spawn()?), Server(command.spawn()?)]))
+    }
+
+    /// For each copy of the instruction, in nanoseconds. `None` if it raises a signal.
     fn time(&mut self, arch: Arch, trial: &Trial, rounds: usize) -> Result<Option<f64>> {
-        let Stopwatch(server, empty) = self;
-        let variant =
-            |word, repeats| Trial { header: Header { word, repeats, ..trial.header }, data: trial.data.clone() };
-        if let Entry::Vacant(entry) = empty.entry(trial.header.part_bytes) {
-            entry.insert(server.time(&variant(if arch == Arch::A64 { 0xd503_201f } else { 0x13 }, REPEATS), 99)?);
-        }
+        let Stopwatch([busy, idle]) = self;
+        let nop = if arch == Arch::A64 { 0xd503_201f } else { 0x13 };
+        let empty = Trial { header: Header { word: nop, ..trial.header }, data: trial.data.clone() };
         // This also has the code translated.
-        if !server.run(&variant(trial.header.word, 1))? {
+        if !(busy.run(trial)? && idle.run(&empty)?) {
             return Ok(None);
         }
-        Ok(Some(server.time(trial, rounds)? - empty[&trial.header.part_bytes]))
+        let mut best = [f64::MAX; 2];
+        for _ in 0..rounds {
+            best = [best[0].min(busy.time(trial)?), best[1].min(idle.time(&empty)?)];
+        }
+        Ok(Some((best[0] - best[1]).max(0.0) / f64::from(COPIES * REPEATS)))
     }
 }
 
 pub fn run(sim: &Path, arch: Arch, controls: Controls, only: &str) -> Result<()> {
     let (target, guest, random) = (Target::usual(arch), prebuilt::path("trials", arch), &mut Rng::with_seed(0));
-    let start = |command: &mut Command| Server::start(command).map(|server| Stopwatch(server, BTreeMap::new()));
-    let (isa, mut qemu) = (target.isa(), start(&mut target.qemu(&guest))?);
+
+    let (isa, mut qemu) = (target.isa(), Stopwatch::start(&mut target.qemu(&guest))?);
     let [mut interpreter, mut compiler] = [
-        start(target.sim(sim, &guest).args(["--engine", "interpret"]))?,
-        start(target.sim(sim, &guest).args(["--engine", "compile"]))?,
+        Stopwatch::start(target.sim(sim, &guest).args(["--engine", "interpret"]))?,
+        Stopwatch::start(target.sim(sim, &guest).args(["--engine", "compile"]))?,
     ];
     let is_slower = |&[qemu, sim]: &[f64; 2]| sim > qemu + RESOLUTION;
     let mut timings = Vec::new();
@@ -203,7 +205,7 @@ pub fn run(sim: &Path, arch: Arch, controls: Controls, only: &str) -> Result<()>
             // Compiling takes far longer than timing, and is needless for what wins even when interpreted.
             let mut times = time(&mut interpreter, 1)?;
             if times.as_ref().is_some_and(is_slower) {
-                times = time(&mut compiler, 5)?;
+                times = time(&mut compiler, 7)?;
             }
             let sew = if arch == Arch::Rv { format!(" (e{})", 8 << (mode.0 >> 3 & 3)) } else { String::new() };
             timings.extend(times.map(|times| (times, isa.disassemble(0, lifted.word) + &sew)));

@@ -25,7 +25,10 @@ impl Lifter<'_> {
                     .or_else(|| self.products(name, to, sources))
                     .or_else(|| self.resize(name, to, sources))
                     .or_else(|| self.same_size(name, to, sources))?;
-                self.zero_above(d, to.lanes.bytes());
+                match to.lanes.count {
+                    1 if d.size < Size::D => self.set_scalar(d, self.lane(to.at, d.size, 0)),
+                    _ => self.zero_above(d, to.lanes.bytes()),
+                }
             }
             _ => return None,
         }

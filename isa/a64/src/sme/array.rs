@@ -1,19 +1,19 @@
 //! ZA as an array of vectors, in groups that are spread evenly over it.
 
-use isa_core::{Class, Loc, Signal, Size, VectorSet};
-use isa_lanes::{Addressing, Inactive, Lanes, Source};
+use isa_core::{Class, Loc, Signal, VectorSet};
+use isa_lanes::{Addressing, Inactive, IntOp, Lanes, Source};
 
 use crate::lifter::Lifter;
 use crate::operand::Operand::{self, *};
 use crate::operand::{Slice, Vector};
 use crate::vector::Destination;
+use crate::vector::products::signs;
 
 impl Lifter<'_> {
     pub fn array_vectors(&self, name: &str, slice: Slice, operands: &[Operand]) -> Option<()> {
         let (svl, rows_apart) = (self.svl(), self.svl() / slice.groups);
         let row = self.and(self.add(self.x(slice.index), slice.offset as u64), (rows_apart - slice.count) as u64);
-        let displacement = self.mul(row, svl as u64);
-        let lanes = Lanes::filling(slice.size, svl).displaced(displacement);
+        let lanes = Lanes::filling(slice.size, svl).displaced(self.mul(row, svl as u64));
         let vector =
             |group: usize, member: usize| Destination { lanes, at: Loc::ZA + (group * rows_apart + member) * svl };
         let zero = |group, member| lanes.copy(self, vector(group, member).at, self.constant(0));
@@ -37,7 +37,7 @@ impl Lifter<'_> {
             ("zero", _) => (0..slice.groups).for_each(|group| (0..slice.count).for_each(|member| zero(group, member))),
             ("mov" | "movaz", &[V(d), _]) => {
                 for (group, member) in d.members().enumerate() {
-                    self.move_row(vector(group, 0).at, displacement, self.z_out(member), false);
+                    lanes.copy(self, self.z_out(member), vector(group, 0).at);
                     if name == "movaz" {
                         zero(group, 0);
                     }
@@ -45,7 +45,7 @@ impl Lifter<'_> {
             }
             ("mov", &[_, V(n)]) => {
                 for (group, member) in n.members().enumerate() {
-                    self.move_row(vector(group, 0).at, displacement, self.z(member), true);
+                    lanes.copy(self, vector(group, 0).at, self.z(member));
                 }
             }
             (_, &[_, V(n), ref m @ ..]) => {
@@ -88,17 +88,16 @@ impl Lifter<'_> {
         if let Some(prefix) = name.strip_suffix("dot") {
             return self.dot(prefix, d, narrow, n, m);
         }
+        if let Some((signed, kind)) = name.split_once("ml").and_then(|(prefix, kind)| Some((signs(prefix)?, kind))) {
+            let op = IntOp::FieldMulAdd { field: narrow, index: member as u8, signed, subtract: kind.starts_with('s') };
+            d.lanes.int(self, op, d.at, &[d.at.into(), n, m]);
+            return Some(());
+        }
         if narrow < d.lanes.size {
             let field = |lanes: Lanes, index: usize| {
                 Some(lanes.field(self, lanes.splat(self, [n, m][index]), narrow, member).into())
             };
             return self.widening(name, d, &[n, m], &field);
-        }
-        if matches!(name, "add" | "sub") {
-            // These overwrite the vector, and only a first operand can be displaced.
-            let sum = self.computed(name, Lanes::filling(d.lanes.size.max(Size::S), self.vl), &[n, m])?;
-            self.move_row(d.at, d.lanes.displacement?, sum, true);
-            return Some(());
         }
         self.elementwise(name, d, &[n, m])
     }

@@ -2,6 +2,7 @@
 
 mod array;
 mod multi;
+mod slices;
 pub mod state;
 mod table;
 mod tile;

@@ -22,8 +22,9 @@ impl Lifter<'_> {
 
     fn member_result(&self, name: &str, d: Vector, member: usize, operands: &[Operand]) -> Option<Loc> {
         let lanes = self.lanes(d);
-        let vectors = operands.iter().filter_map(|operand| if let V(vector) = *operand { Some(vector) } else { None });
-        let all: Vec<Vector> = vectors.flat_map(Vector::members).collect();
+        let mut vectors =
+            operands.iter().filter_map(|operand| if let V(vector) = *operand { Some(vector) } else { None });
+        let all: Vec<Vector> = vectors.clone().flat_map(Vector::members).collect();
         let (n, ways) = (*all.first()?, all.len());
         Some(match (name, operands) {
             ("zip" | "uzp", _) => {
@@ -73,11 +74,10 @@ impl Lifter<'_> {
                 })
             }
             _ => {
-                let at = if name.ends_with("clamp") {
-                    self.snapshot(self.z(d.member(member)), self.vl)
-                } else {
-                    lanes.scratch(self)
-                };
+                // Groups are aligned, so only a single source can be overwritten before its last use.
+                let is_in_place = !vectors.any(|source| source.count == 1 && source.set().intersects(d.set()));
+                let own = if name.ends_with("clamp") { self.z(d.member(member)) } else { self.z_out(d.member(member)) };
+                let at = if is_in_place { own } else { self.snapshot(own, self.vl) };
                 let source = |operand: &Operand| {
                     if let V(list) = *operand { Some(self.z(list.member(member)).into()) } else { None }
                 };

@@ -1,11 +1,10 @@
 //! ZA as tiles. Row `i` of tile `t` is array vector `i * element bytes + t`.
 
-use isa_core::{Class, Loc, Size, Value, VectorSet};
-use isa_lanes::{Addressing, Inactive, Lanes, OuterProduct, Product};
+use isa_core::{Class, Loc, Size, VectorSet};
+use isa_lanes::{Lanes, OuterProduct, Product};
 
 use crate::lifter::Lifter;
 use crate::operand::Operand::{self, *};
-use crate::operand::{Predicate, Slice, Vector};
 use crate::vector::float_names::format;
 use crate::vector::is_float;
 use crate::vector::products::signs;
@@ -52,91 +51,5 @@ impl Lifter<'_> {
                 .emit(self);
         }
         Some(())
-    }
-
-    pub fn tile_slices(&self, name: &str, slice: Slice, operands: &[Operand]) -> Option<()> {
-        let lanes = |governing: Predicate| self.governed(slice.size, Some(governing));
-        let slices = self.vl / slice.size.bytes();
-        let first = self.add(self.and(self.x(slice.index), !(slice.count as u64 - 1)), slice.offset as u64);
-        let index = |member: usize| self.and(self.add(first, member as u64), slices as u64 - 1);
-        let buffer = self.scratch(self.vl);
-        let read = |to, member| self.move_slice(slice, index(member), to, false);
-        let write = |from, member| self.move_slice(slice, index(member), from, true);
-        let members = |list: Vector| list.members().enumerate();
-        self.class(Class::ZaMove);
-        self.repeats(slice.count);
-        match *operands {
-            [_, P(governing), Mem(address)] if name.starts_with("ld") => self.access(address, 0, |address| {
-                self.class(Class::ZaLoad);
-                lanes(governing).load(self, buffer, address, Addressing::Contiguous, Inactive::Zeroed);
-                write(buffer, 0);
-            }),
-            [_, P(governing), Mem(address)] => self.access(address, 0, |address| {
-                self.class(Class::ZaStore);
-                read(buffer, 0);
-                lanes(governing).store(self, buffer, address, Addressing::Contiguous);
-            }),
-            [V(d), P(governing), _] => {
-                read(buffer, 0);
-                lanes(governing).copy(self, self.z_out(d), buffer);
-            }
-            [_, P(governing), V(n)] => {
-                read(buffer, 0);
-                lanes(governing).copy(self, buffer, self.z(n));
-                write(buffer, 0);
-            }
-            [V(d), _] => {
-                members(d).for_each(|(member, vector)| read(self.z_out(vector), member));
-                if name == "movaz" {
-                    self.clear(buffer, self.vl);
-                    (0..d.count).for_each(|member| write(buffer, member));
-                }
-            }
-            [_, V(n)] => members(n).for_each(|(member, vector)| write(self.z(vector), member)),
-            _ => return None,
-        }
-        Some(())
-    }
-
-    /// Copies one row or column of a tile from or to a vector.
-    fn move_slice(&self, slice: Slice, index: Value, vector: Loc, into_za: bool) {
-        if into_za {
-            self.writes(VectorSet::ZA)
-        } else {
-            self.reads(VectorSet::ZA)
-        }
-        let (vl, bytes) = (self.vl, slice.size.bytes());
-        let (tile, row_stride) = (Loc::ZA + usize::from(slice.tile.unwrap_or(0)) * vl, bytes * vl);
-        if !slice.vertical {
-            return self.move_row(tile, self.mul(index, row_stride as u64), vector, into_za);
-        }
-        macro_rules! column {
-            ($bytes:literal) => {
-                self.run_with(index, move |cpu, column| {
-                    for element in 0..vl / $bytes {
-                        let places =
-                            (tile + (element * row_stride + column as usize * $bytes), vector + element * $bytes);
-                        let (to, from) = if into_za { places } else { (places.1, places.0) };
-                        cpu.vectors.write(to, cpu.vectors.read::<[u8; $bytes]>(from));
-                    }
-                })
-            };
-        }
-        match slice.size {
-            Size::B => column!(1),
-            Size::H => column!(2),
-            Size::S => column!(4),
-            Size::D => column!(8),
-            Size::Q => column!(16),
-        };
-    }
-
-    /// Copies the array vector that lies `displacement` bytes after `row` from or to a vector.
-    pub fn move_row(&self, row: Loc, displacement: Value, vector: Loc, into_za: bool) {
-        let svl = self.svl();
-        self.run_with(displacement, move |cpu, displacement| {
-            let row = row + displacement as usize;
-            if into_za { cpu.vectors.copy(row, vector, svl) } else { cpu.vectors.copy(vector, row, svl) }
-        });
     }
 }

@@ -1,6 +1,7 @@
 //! SVE and SVE2 data processing.
 
 mod count;
+mod loops;
 pub mod memory;
 mod permute;
 mod predicate;
@@ -176,23 +177,7 @@ impl Lifter<'_> {
             let add = FloatOp::Add.on(format(name, n.size));
             self.set_scalar(d, lanes.reduce_in_order(self, add, self.element(d), self.z(n)));
         } else if let Some(root) = name.strip_suffix("qv") {
-            // Each element of the result reduces the same element of every 128-bit segment.
-            let (per_segment, segments) = (16 / n.size.bytes(), Lanes::new(n.size, self.vl / 16));
-            let (active, result) = (lanes.mask_lanes(self), self.scratch(16));
-            for element in 0..per_segment {
-                let column = |from| {
-                    segments.shuffled(self, |segment| Some(lanes.element(from, segment * per_segment + element)))
-                };
-                let mask = Bits::packed(self.scratch(8));
-                segments.pack(self, mask, column(active), Inactive::Zeroed);
-                self.set_lane(
-                    result,
-                    n.size,
-                    element,
-                    self.across(root, segments.masked(Some(mask)), column(self.z(n)))?,
-                );
-            }
-            self.copy(self.z_out(d), result, 16);
+            self.copy(self.z_out(d), self.across_segments(root, lanes, self.z(n))?, 16);
             self.zero_above(d, 16);
         } else {
             self.set_scalar(d, self.across(name.strip_suffix('v')?, lanes, self.z(n))?);

@@ -1,8 +1,9 @@
 //! Moving elements within and between Z registers.
 
-use isa_core::{Class, Loc, Size, Value};
+use isa_core::{Class, Loc, Relation, Size, UnaryOp, Value};
 use isa_lanes::{IntOp, Lanes};
 
+use super::predicate::element_bits;
 use crate::lifter::Lifter;
 use crate::operand::Operand::{self, *};
 use crate::operand::{Predicate, Vector};
@@ -114,16 +115,16 @@ impl Lifter<'_> {
 
     /// LASTA and LASTB, and the conditional forms that keep the old value when no element is active.
     fn extract_last(&self, name: &str, d: Operand, governing: Predicate, m: Vector) -> Option<()> {
-        let (lanes, from, after) =
-            (self.governed(m.size, Some(governing)), self.z(m), usize::from(name.ends_with('a')));
-        let element = self.run(move |cpu| {
-            cpu.vectors.lane(
-                from,
-                lanes.size,
-                (lanes.last_active(cpu).unwrap_or(lanes.count - 1) + after) % lanes.count,
-            )
-        });
-        let any = self.run(move |cpu| u64::from(lanes.first_active(cpu).is_some()));
+        let (from, after) = (self.z(m), u64::from(name.ends_with('a')) << m.size.log2());
+        let last =
+            self.words(self.p(governing)).into_iter().zip(0..).fold(self.constant(u64::MAX), |last, (word, index)| {
+                let active = self.and(word, element_bits(m.size, self.vl));
+                self.select(active, self.sub(64 * index + 63, self.unary(UnaryOp::LeadingZeros, active)), last)
+            });
+        // With no active element, `last` is -1, which wraps to the last element.
+        let offset = self.and(self.add(last, after), (self.vl - m.size.bytes()) as u64);
+        let element = self.run_with(offset, move |cpu, offset| cpu.vectors.read::<u64>(from + offset as usize));
+        let (element, any) = (self.zero_extend(element, m.size), self.compare(last, Relation::NotEqual, u64::MAX));
         let or_else = |old: Value| {
             if name.starts_with('c') { self.select(any, element, self.zero_extend(old, m.size)) } else { element }
         };
@@ -132,7 +133,7 @@ impl Lifter<'_> {
             V(d @ Vector { bytes: Some(_), .. }) => self.set_scalar(d, or_else(self.element(d))),
             V(d) => {
                 let sources = [self.sub(0, any).into(), element.into(), self.z(d).into()];
-                lanes.unmasked().int(self, IntOp::BitSelect, self.z_out(d), &sources);
+                self.lanes(m).int(self, IntOp::BitSelect, self.z_out(d), &sources);
             }
             _ => return None,
         }

@@ -1,26 +1,25 @@
 //! Operations on predicates, done a 64-bit word at a time.
 
-use isa_core::{Class, Cpu, InlineOp, Kernel, Loc, Relation, Shape, Size, Value, WordTest};
-use isa_lanes::Bits;
+use isa_core::{Class, Loc, Relation, Size, Value};
+use isa_lanes::{Bits, Inactive, Lanes};
 use smallvec::SmallVec;
 
+use super::loops::all_true;
 use crate::lifter::Lifter;
 use crate::operand::Operand::{self, *};
-use crate::operand::{Gpr, Predicate};
+use crate::operand::{Predicate, Vector};
 use crate::vector::rearrange::interleaving;
 
 pub type Words = SmallVec<[Value; 4]>;
 pub const FFR: Loc = Loc(Loc::PREDICATES.0 + 16 * Loc::PREDICATE_STRIDE as u32);
-/// The bit of a predicate-as-counter that makes it count the inactive elements.
-const INVERTED: u64 = 1 << 15;
 
 /// The bits of one word that belong to elements, for vectors of `vl` bytes.
-fn element_bits(size: Size, vl: usize) -> u64 {
+pub fn element_bits(size: Size, vl: usize) -> u64 {
     Bits { at: Loc(0), spacing: size }.word_pattern() & u64::MAX >> (64 - vl.min(64))
 }
 
 impl Lifter<'_> {
-    fn each_word(&self, word: impl FnMut(usize) -> Value) -> Words {
+    pub fn each_word(&self, word: impl FnMut(usize) -> Value) -> Words {
         (0..self.vl.div_ceil(64)).map(word).collect()
     }
 
@@ -42,7 +41,7 @@ impl Lifter<'_> {
         a.iter().zip(b).map(|(&a, &b)| op(a, b)).collect()
     }
 
-    fn all(&self, size: Size) -> Words {
+    pub fn all(&self, size: Size) -> Words {
         self.each_word(|_| self.constant(element_bits(size, self.vl)))
     }
 
@@ -61,7 +60,7 @@ impl Lifter<'_> {
         [self.compare(first, Relation::NotEqual, 0), self.compare(any, Relation::NotEqual, 0), last]
     }
 
-    fn set_predicate_flags(&self, [first, any, last]: [Value; 3]) {
+    pub fn set_predicate_flags(&self, [first, any, last]: [Value; 3]) {
         self.set_each_flag([first, self.xor(any, 1), self.xor(last, 1), self.constant(0)]);
     }
 
@@ -89,7 +88,7 @@ impl Lifter<'_> {
             ("ptest", &[P(governing), P(n)]) => self.test_predicate(&read(governing), &read(n), Size::B),
             ("pmov", &[V(d), P(n)]) => self.predicate_to_vector(d, n),
             (_, &[P(d), X(n), X(m), ref vectors @ ..]) => self.while_loop(name, d, n, m, vectors)?,
-            ("ptrue", &[P(d)]) => self.set_counter(d, self.constant(INVERTED | d.size.bytes() as u64)),
+            ("ptrue", &[P(d)]) => self.set_counter(d, self.constant(all_true(d.size))),
             ("pext", &[P(d), P(n)]) => {
                 let expanded = self.expand_counter(n, d.size, 4);
                 for index in 0..d.count {
@@ -133,7 +132,7 @@ impl Lifter<'_> {
             self.each_word(|word| self.or(self.and(active[word], mask[word]), kept(word)))
         };
         let broken = |g, n| self.until_first(&and(&read(g), &read(n)), root.ends_with('a'));
-        let elements = self.vl / d.size.bytes();
+        let (size, elements) = (d.size.bytes(), self.vl / d.size.bytes());
         Some(match (root, operands) {
             ("pfalse", []) => self.each_word(|_| self.constant(0)),
             ("ptrue", &[Named(pattern)]) => self.leading(d.size, self.constant(self.pattern_count(pattern, d.size))),
@@ -168,18 +167,20 @@ impl Lifter<'_> {
                 )
             }
             ("pmov", &[V(n)]) => {
-                let (from, start) = (self.z(n), n.index.unwrap_or(0) * elements);
-                self.moved_bits(d.size, 1, |element| (from, start + element))
+                let start = self.bit_lanes(self.z(n)) + n.index.unwrap_or(0) * elements;
+                self.moved_bits(|bit| (bit % size == 0).then(|| start + bit / size))
             }
-            ("rev", &[P(n)]) => self
-                .moved_bits(d.size, d.size.bytes(), |element| (self.p(n), (elements - 1 - element) * d.size.bytes())),
-            ("punpklo" | "punpkhi", &[P(n)]) => self
-                .moved_bits(Size::H, 1, |element| (self.p(n), element + if root == "punpkhi" { elements } else { 0 })),
+            ("rev", &[P(n)]) => {
+                let from = self.bit_lanes(self.p(n));
+                self.moved_bits(|bit| Some(from + (bit ^ (self.vl - size))))
+            }
+            ("punpklo" | "punpkhi", &[P(n)]) => {
+                let start = self.bit_lanes(self.p(n)) + if root == "punpkhi" { elements } else { 0 };
+                self.moved_bits(|bit| (bit % 2 == 0).then(|| start + bit / 2))
+            }
             (_, &[P(n), P(m)]) => {
-                let pick = interleaving(root, elements)?;
-                self.moved_bits(d.size, d.size.bytes(), |lane| {
-                    (self.p([n, m][pick(lane).0]), pick(lane).1 * d.size.bytes())
-                })
+                let (pick, from) = (interleaving(root, elements)?, [n, m].map(|one| self.bit_lanes(self.p(one))));
+                self.moved_bits(|bit| Some(from[pick(bit / size).0] + (pick(bit / size).1 * size + bit % size)))
             }
             (_, &[P(g), P(n), P(m)]) => {
                 let op: fn(&Self, Value, Value) -> Value = match root {
@@ -198,119 +199,30 @@ impl Lifter<'_> {
         })
     }
 
-    /// A predicate whose elements each take `width` bits from the place and bit number that `source` gives.
-    fn moved_bits(&self, size: Size, width: usize, source: impl Fn(usize) -> (Loc, usize)) -> Words {
-        let per_word = self.vl.min(64) / size.bytes();
-        self.each_word(|word| {
-            let sources = (0..per_word).map(|element| source(word * per_word + element));
-            let sources: Vec<(Loc, u8)> = sources.map(|(from, bit)| (from + bit / 8, bit as u8 % 8)).collect();
-            self.run(move |cpu| {
-                let field =
-                    |&(from, shift): &(Loc, u8)| u64::from(cpu.vectors.read::<u8>(from) >> shift) & ((1 << width) - 1);
-                sources.iter().rfold(0, |bits, source| bits << size.bytes() | field(source))
-            })
-        })
+    /// A byte of all ones or all zeros for each of a predicate's worth of bits, in scratch space.
+    fn bit_lanes(&self, bits: Loc) -> Loc {
+        Lanes::new(Size::B, self.vl).masked(Some(Bits::packed(bits))).mask_lanes(self)
     }
 
-    fn predicate_to_vector(&self, d: crate::operand::Vector, n: Predicate) {
-        let (lanes, to, portion) = (self.governed(n.size, Some(n)), self.z_out(d), d.index.unwrap_or(0));
+    /// A predicate whose bits each come from a byte of [`Lifter::bit_lanes`], or are clear.
+    fn moved_bits(&self, source: impl Fn(usize) -> Option<Loc>) -> Words {
+        let (bytes, to) = (Lanes::new(Size::B, self.vl), self.scratch(Loc::PREDICATE_STRIDE));
+        bytes.pack(self, Bits::packed(to), bytes.shuffled(self, source), Inactive::Zeroed);
+        self.words(to)
+    }
+
+    /// The first portion also clears the rest of the vector.
+    fn predicate_to_vector(&self, d: Vector, n: Predicate) {
+        let (to, portion, elements) = (self.z_out(d), d.index.unwrap_or(0), self.vl / n.size.bytes());
+        let (old, new, packed) = (self.bit_lanes(to), self.bit_lanes(self.p(n)), self.scratch(Loc::PREDICATE_STRIDE));
+        let source = |bit: usize| match bit / elements == portion {
+            true => Some(new + bit % elements * n.size.bytes()),
+            false => (portion > 0).then(|| old + bit),
+        };
+        self.set_words(packed, &self.moved_bits(source));
         if portion == 0 {
             self.clear(to, self.vl);
         }
-        self.run(move |cpu| {
-            for element in 0..lanes.count {
-                cpu.vectors.set_bit(to, portion * lanes.count + element, lanes.is_active(cpu, element));
-            }
-        });
-    }
-
-    fn while_loop(&self, name: &str, d: Predicate, n: Gpr, m: Gpr, vectors: &[Operand]) -> Option<()> {
-        let (condition, per_vector) = (name.strip_prefix("while")?, (self.vl / d.size.bytes()) as u64);
-        let total = per_vector * if let [Named(four)] = *vectors { 2 << four } else { d.count as u64 };
-        let (signed, descends) =
-            (condition.starts_with('g') || condition.ends_with(['t', 'e']), condition.starts_with(['g', 'h']));
-        let (first, limit) = (self.x_extended(n, signed), self.x_extended(m, signed));
-        let (low, high) = if descends { (limit, first) } else { (first, limit) };
-        let (distance, below) = (self.sub(high, low), if signed { Relation::Less } else { Relation::Below });
-        let count = match condition {
-            "rw" | "wr" => {
-                let backwards = if condition == "rw" { self.sub(low, high) } else { self.constant(0) };
-                let apart = self
-                    .shr(self.select(self.compare(low, below, high), distance, backwards), u64::from(d.size.log2()));
-                self.select(apart, self.prefer(apart, Relation::Below, total), total)
-            }
-            "lt" | "lo" | "gt" | "hi" => {
-                self.select(self.compare(low, below, high), self.prefer(distance, Relation::Below, total), 0)
-            }
-            _ => {
-                // The comparison never fails if the limit is the last value before the count wraps.
-                let highest = n.size.ones() >> u32::from(signed);
-                let last = if !descends {
-                    highest
-                } else if signed {
-                    !highest
-                } else {
-                    0
-                };
-                let count = self.add(self.prefer(distance, Relation::Below, total - 1), 1);
-                self.select(
-                    self.compare(limit, Relation::Equal, last),
-                    total,
-                    self.select(self.compare(high, below, low), 0, count),
-                )
-            }
-        };
-        let (any, all) = (self.compare(count, Relation::NotEqual, 0), self.compare(count, Relation::Equal, total));
-        self.set_predicate_flags(if descends { [all, any, any] } else { [any, any, all] });
-        let leading = if descends { self.sub(total, count) } else { count };
-        if d.is_counter {
-            let encode = |count| self.shl(self.or(self.shl(count, 1), 1), u64::from(d.size.log2()));
-            let partial = self.or(encode(leading), INVERTED * u64::from(descends));
-            self.set_counter(d, self.select(any, self.select(all, INVERTED | d.size.bytes() as u64, partial), 0));
-            return Some(());
-        }
-        for index in 0..d.count {
-            let words = self.leading(d.size, self.sub(leading, index as u64 * per_vector));
-            let words = if descends { self.combine(&words, &self.all(d.size), |a, b| self.xor(a, b)) } else { words };
-            self.set_words(self.p_out(d.member(index)), &words);
-        }
-        Some(())
-    }
-
-    fn set_counter(&self, d: Predicate, value: Value) {
-        self.set_words(self.p_out(d), &self.each_word(|word| if word == 0 { value } else { self.constant(0) }));
-    }
-
-    /// The predicates that a counter stands for, one for each of `vectors` vectors, in scratch space.
-    pub fn expand_counter(&self, counter: Predicate, size: Size, vectors: usize) -> impl Fn(usize) -> Loc + use<> {
-        let (vl, words, from) = (self.vl, self.vl.div_ceil(64), self.p(counter));
-        let to = self.scratch(8 * words * vectors);
-        let expand = Kernel::new(move |cpu: &mut Cpu, _, _| {
-            let value = usize::from(cpu.vectors.read::<u16>(from));
-            // The lowest set bit marks the element size. Above it lies the count, which shifted down is in bytes.
-            let log2 = (value | 0x10).trailing_zeros();
-            let pattern = if log2 > 3 { 0 } else { element_bits(Size::from_log2(log2), vl) };
-            let (bytes, inverted) = ((value % (8 * vl)) >> (log2 + 1) << log2, (value as u64 >> 15).wrapping_neg());
-            for word in 0..vectors * words {
-                let counted = !u64::MAX.unbounded_shl(bytes.saturating_sub(word * vl.min(64)) as u32);
-                cpu.vectors.write(to + 8 * word, (counted ^ inverted) & pattern);
-            }
-        });
-        // Mostly it is what PTRUE made for the instruction's own element size.
-        let all_true = WordTest { at: from, mask: 0xffff, value: INVERTED | size.bytes() as u64 };
-        let (operands, bytes) = ([isa_core::Operand::Scalar; 3], (8 * words * vectors) as u32);
-        let shape = Shape {
-            op: InlineOp::Move,
-            size: Size::D,
-            to,
-            operands,
-            bytes,
-            vl: None,
-            predicate: Some(all_true),
-            spacing: None,
-            is_displaced: false,
-        };
-        self.call(expand.with_shape(Some(shape)), element_bits(size, vl), 0);
-        move |vector| to + 8 * words * vector
+        self.copy(to, packed, self.vl / 8);
     }
 }

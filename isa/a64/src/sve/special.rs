@@ -2,7 +2,7 @@
 
 use isa_core::float::{FloatOp, Format};
 use isa_core::{Loc, Size};
-use isa_lanes::IntOp;
+use isa_lanes::{IntOp, Source};
 
 use crate::lifter::Lifter;
 use crate::operand::Operand::{self, *};
@@ -51,10 +51,15 @@ impl Lifter<'_> {
         let &[V(d), ref operands @ ..] = operands else { return None };
         let (lanes, format) = (self.lanes(d), Format::of(d.size));
         let sign = d.size.min(Size::D).sign_bit();
-        let (to, both) = (self.z_out(d), |n, m| [self.z(n).into(), self.z(m).into()]);
+        let (to, compute) = (self.z_out(d), |op, sources: &[Source]| Source::from(lanes.compute(self, op, sources)));
+        let magnitude = |value| compute(IntOp::And, &[value, self.imm(sign - 1)]);
+        let as_sign = |value, bit: u32| {
+            let raised = compute(IntOp::ShiftLeft, &[value, self.imm((d.size.bits() - 1 - bit).into())]);
+            compute(IntOp::And, &[raised, self.imm(sign)])
+        };
         match (name, operands) {
             ("adclb" | "adclt" | "sbclb" | "sbclt", &[V(n), V(m)]) => self.long_carry(name, d, n, m),
-            ("histseg", &[V(n), V(m)]) => self.copy(to, self.equal_in_segment(n, m, |count| count), self.vl),
+            ("histseg", &[V(n), V(m)]) => self.copy(to, self.equal_in_segment(n, m), self.vl),
             ("histcnt", &[P(governing), V(n), V(m)]) => {
                 let (lanes, n, m, counts) =
                     (self.governed(d.size, Some(governing)), self.z(n), self.z(m), self.scratch(self.vl));
@@ -75,26 +80,40 @@ impl Lifter<'_> {
             }
             ("fexpa", &[V(n)]) => {
                 let index_bits = if d.size == Size::H { 5 } else { 6 };
-                let table: Vec<u64> =
-                    (0..1 << index_bits).map(|index| root_of_two(index, index_bits, format)).collect();
-                lanes.each(self, to, &[self.z(n).into()], move |_, [n, ..]| {
-                    n >> index_bits << format.fraction_bits() & format.infinity() | table[n as usize % table.len()]
-                });
+                let table: [u64; 64] = std::array::from_fn(|index| root_of_two(index as u32, index_bits, format));
+                let (fraction_bits, exponent) = (format.fraction_bits(), format.infinity());
+                lanes.map(
+                    self,
+                    to,
+                    &[self.z(n).into()],
+                    #[inline(always)]
+                    move |n, _| n >> index_bits << fraction_bits & exponent | table[n as usize % table.len()],
+                );
             }
             ("ftssel", &[V(n), V(m)]) => {
-                let one = format.encode(1.0);
-                lanes.each(self, to, &both(n, m), move |_, [n, m, _]| {
-                    (if m & 1 == 1 { one } else { n }) ^ (sign * (m >> 1 & 1))
-                });
+                let (m, one) = (self.z(m).into(), self.imm(format.encode(1.0)));
+                let is_odd = compute(IntOp::AnyBitsShared, &[m, self.imm(1)]);
+                let chosen = compute(IntOp::BitSelect, &[is_odd, one, self.z(n).into()]);
+                lanes.int(self, IntOp::Xor, to, &[chosen, as_sign(m, 1)]);
             }
-            ("ftsmul", &[V(n), V(m)]) => lanes.each(self, to, &both(n, m), move |env, [n, m, _]| {
-                let square = FloatOp::Mul.on(format).apply(env, [n; 3]);
-                if square & (sign - 1) > format.infinity() { square } else { square | (sign * (m & 1)) }
-            }),
-            ("ftmad", &[V(n), V(m), Imm(term, _)]) => lanes.each(self, to, &both(n, m), move |env, [n, m, _]| {
-                let coefficient = series(format)[usize::from(m & sign != 0)].get(term as usize).copied().unwrap_or(0);
-                FloatOp::MUL_ADD.on(format).apply(env, [coefficient, n, m & !sign])
-            }),
+            ("ftsmul", &[V(n), V(m)]) => {
+                let square = lanes.compute_float(self, FloatOp::Mul.on(format), &[self.z(n).into(); 2]).into();
+                let is_nan = compute(IntOp::Less, &[self.imm(format.infinity()), magnitude(square)]);
+                let sign = compute(IntOp::AndNot, &[as_sign(self.z(m).into(), 0), is_nan]);
+                lanes.int(self, IntOp::Or, to, &[square, sign]);
+            }
+            ("ftmad", &[V(n), V(m), Imm(term, _)]) => {
+                let [sine, cosine] =
+                    series(format).map(|series| self.imm(series.get(term as usize).copied().unwrap_or(0)));
+                let is_negative = compute(IntOp::AnyBitsShared, &[self.z(m).into(), self.imm(sign)]);
+                let coefficient = compute(IntOp::BitSelect, &[is_negative, cosine, sine]);
+                lanes.float(
+                    self,
+                    FloatOp::MUL_ADD.on(format),
+                    to,
+                    &[coefficient, self.z(n).into(), magnitude(self.z(m).into())],
+                );
+            }
             _ => return None,
         }
         Some(())
@@ -120,32 +139,13 @@ impl Lifter<'_> {
         });
     }
 
-    /// For each lane of `n`, a function of how many lanes in the same 128-bit segment of `m` equal it.
-    fn equal_in_segment(&self, n: Vector, m: Vector, result: fn(u64) -> u64) -> Loc {
-        let (lanes, n, m, to) = (self.lanes(n), self.z(n), self.z(m), self.scratch(self.vl));
-        self.run(move |cpu| {
-            for lane in 0..lanes.count {
-                let (wanted, segment) =
-                    (cpu.vectors.lane(n, lanes.size, lane), m + lane * lanes.size.bytes() / 16 * 16);
-                let count = match lanes.size {
-                    Size::B => cpu
-                        .vectors
-                        .read::<[u8; 16]>(segment)
-                        .map(|other| u8::from(other == wanted as u8))
-                        .iter()
-                        .sum::<u8>(),
-                    _ => {
-                        cpu.vectors.read::<[u16; 8]>(segment).map(|other| u8::from(other == wanted as u16)).iter().sum()
-                    }
-                };
-                cpu.vectors.set_lane(to, lanes.size, lane, result(count.into()));
-            }
-        });
-        to
+    /// For each lane of `n`, how many lanes in the same 128-bit segment of `m` equal it.
+    fn equal_in_segment(&self, n: Vector, m: Vector) -> Loc {
+        self.lanes(n).count_in_blocks(self, self.z(n), self.z(m))
     }
 
     pub fn matches(&self, name: &str, n: Vector, m: Vector) -> Loc {
-        let found: fn(u64) -> u64 = |count| if count > 0 { u64::MAX } else { 0 };
-        self.equal_in_segment(n, m, if name == "match" { found } else { |count| if count == 0 { u64::MAX } else { 0 } })
+        let op = if name == "match" { IntOp::NotEqual } else { IntOp::Equal };
+        self.lanes(n).compute(self, op, &[self.equal_in_segment(n, m).into(), self.imm(0)])
     }
 }

@@ -157,10 +157,24 @@ impl Lifter<'_> {
                 let halves = [false, true].map(|top| Source::from(all.half(self, n, top)));
                 (Add, &if name.contains("ada") { [old, first(Add, &halves)] } else { halves })
             }
-            ("urecpe" | "ursqrte", _) => {
-                let estimate =
-                    if name == "urecpe" { unsigned_reciprocal_estimate } else { unsigned_reciprocal_sqrt_estimate };
-                d.lanes.each(self, d.at, sources, move |_, [n, ..]| estimate(n as u32).into());
+            ("urecpe", _) => {
+                d.lanes.map(
+                    self,
+                    d.at,
+                    sources,
+                    #[inline(always)]
+                    |n, _| unsigned_reciprocal_estimate(n as u32).into(),
+                );
+                return Some(());
+            }
+            ("ursqrte", _) => {
+                d.lanes.map(
+                    self,
+                    d.at,
+                    sources,
+                    #[inline(always)]
+                    |n, _| unsigned_reciprocal_sqrt_estimate(n as u32).into(),
+                );
                 return Some(());
             }
             _ => return None,

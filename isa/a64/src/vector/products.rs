@@ -116,15 +116,18 @@ impl Lifter<'_> {
     }
 
     fn complex_dot(&self, d: Destination, n: Vector, m: Vector, degrees: i64) -> Option<()> {
-        let (size, swapped) = (n.size, u32::from(degrees % 180 == 90));
-        let sources = [d.at.into(), self.z(n).into(), self.source("cdot", V(m), d.lanes.size)?];
-        d.lanes.each(self, d.at, &sources, move |_, [sum, n, m]| {
-            let part = |value: u64, index: u32| size.sign_extend(value >> (index * size.bits()));
-            (0..4).fold(sum, |sum, index| {
-                let subtracts = index % 2 == 1 && matches!(degrees, 0 | 270);
-                sum.wrapping_add_signed(part(n, index) * part(m, index ^ swapped) * if subtracts { -1 } else { 1 })
-            })
-        });
+        let (parts, m) = (self.lanes(n), d.lanes.splat(self, self.source("cdot", V(m), d.lanes.size)?));
+        let m = if degrees % 180 == 90 { self.reversed(parts, 2 * n.size.bytes(), m) } else { m };
+        if matches!(degrees, 90 | 180) {
+            return self.dot("s", d, n.size, self.z(n).into(), m.into());
+        }
+        // The products of the imaginary parts of `n` are subtracted.
+        let [real, imaginary] =
+            [0, 1].map(|part| parts.shuffled(self, |lane| (lane % 2 == part).then(|| parts.element(self.z(n), lane))));
+        let negative = Destination { at: d.lanes.splat(self, self.imm(0)), ..d };
+        self.dot("s", negative, n.size, imaginary.into(), m.into())?;
+        self.dot("s", d, n.size, real.into(), m.into())?;
+        d.lanes.int(self, IntOp::Sub, d.at, &[d.at.into(), negative.at.into()]);
         Some(())
     }
 }

@@ -1,7 +1,7 @@
 //! Interleaving, and operations across the lanes of a vector.
 
-use isa_core::float::FloatOp;
-use isa_core::{Loc, Value};
+use isa_core::float::Format;
+use isa_core::{Loc, Size, Value};
 use isa_lanes::{Lanes, Reduction};
 
 use super::float_names::{float_op, format};
@@ -44,17 +44,36 @@ impl Lifter<'_> {
             "smin" | "umin" => Reduction::Min,
             "smax" | "umax" => Reduction::Max,
             _ => {
-                let (format, size) = (format(root, lanes.size), lanes.size);
-                let float = float_op(root, format)?;
-                let identity = match float.op {
-                    FloatOp::Add => 0,
-                    FloatOp::Min => format.infinity(),
-                    FloatOp::Max => format.infinity() | size.sign_bit(),
-                    _ => format.default_nan(),
-                };
-                return Some(lanes.reduce_in_pairs(self, float, identity, from));
+                let float = float_op(root, format(root, lanes.size))?;
+                return Some(lanes.reduce_in_pairs(self, float, identity(root, lanes.size), from));
             }
         };
         Some(lanes.signed(root.starts_with('s')).reduce(self, reduction, from))
+    }
+
+    /// Reduces the same element of every 128-bit segment, neighbours first, into scratch space.
+    pub fn across_segments(&self, root: &str, lanes: Lanes, from: Loc) -> Option<Loc> {
+        let (name, segment, active) =
+            (if root == "or" { "orr" } else { root }, Lanes::filling(lanes.size, 16), lanes.scratch(self));
+        lanes.select(self, active, from.into(), self.imm(identity(root, lanes.size)));
+        let mut parts: Vec<Loc> = (0..self.vl).step_by(16).map(|offset| active + offset).collect();
+        while parts.len() > 1 {
+            let combine = |pair: &[Loc]| self.computed(name, segment, &[pair[0].into(), pair[1].into()]);
+            parts = parts.chunks(2).map(combine).collect::<Option<_>>()?;
+        }
+        parts.pop()
+    }
+}
+
+/// What an inactive element counts as in a reduction.
+fn identity(root: &str, size: Size) -> u64 {
+    match root {
+        "and" | "umin" => size.ones(),
+        "smin" => size.sign_bit() - 1,
+        "smax" => size.sign_bit(),
+        "fmin" => Format::of(size).infinity(),
+        "fmax" => Format::of(size).infinity() | size.sign_bit(),
+        "fminnm" | "fmaxnm" => Format::of(size).default_nan(),
+        _ => 0,
     }
 }

@@ -30,14 +30,12 @@ impl Lifter<'_> {
                 &[promoted(0)?, promoted(1)?],
             );
         }
-        let (signs, kind) = match root.split_at(1) {
-            _ if root.starts_with("sumlal") => ([true, false], &root[2..]),
-            _ if root.starts_with("usmlal") => ([false, true], &root[2..]),
-            (_, "hll") => ([false; 2], "shll"),
-            (letter @ ("s" | "u" | "p"), kind) => ([letter == "s"; 2], kind),
+        let (signed, kind) = match root.split_at(1) {
+            (_, "hll") => (false, "shll"),
+            (letter @ ("s" | "u" | "p"), kind) => (letter == "s", kind),
             _ => return None,
         };
-        let wide = |index: usize| widen(all.signed(signs[index]), index);
+        let wide = |index: usize| widen(all.signed(signed), index);
         let (name, sources): (&str, &[Source]) = match kind {
             "xtl" => ("mov", &[wide(0)?]),
             "shll" => ("shl", &[wide(0)?, *sources.get(1)?]),
@@ -46,8 +44,8 @@ impl Lifter<'_> {
             "abdl" => ("sabd", &[wide(0)?, wide(1)?]),
             "abal" => ("saba", &[wide(0)?, wide(1)?]),
             "mull" => (if root == "pmull" { "pmul" } else { "mul" }, &[wide(0)?, wide(1)?]),
-            "mlal" | "mlall" => ("mla", &[wide(0)?, wide(1)?]),
-            "mlsl" | "mlsll" => ("mls", &[wide(0)?, wide(1)?]),
+            "mlal" => ("mla", &[wide(0)?, wide(1)?]),
+            "mlsl" => ("mls", &[wide(0)?, wide(1)?]),
             "qdmull" | "qdmlal" | "qdmlsl" => {
                 let product = Source::from(all.compute(self, IntOp::Mul, &[wide(0)?, wide(1)?]));
                 let doubled = || self.computed("sqadd", all, &[product, product]).map(Source::from);

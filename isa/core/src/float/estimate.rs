@@ -1,43 +1,72 @@
-//! Reciprocal and reciprocal square root estimates. Each architecture defines its own, to the bit.
+//! Reciprocal and reciprocal square root estimates.
+//!
+//! Both architectures' tables come to the same rule: take the middle of the interval that the operand's leading bits
+//! select, and round its exact result to the table's precision. None of those lies near a tie.
 
-use super::Env;
 use super::format::{Context, Kind, Number};
+use super::host::HostFloat;
 
-/// Arm's estimate of `1 / x` for `x` in 256..512, which stands for 0.5 to 1. The result stands for 1 to 2.
+/// Half of the last place of a number with `precision` bits of fraction.
 #[inline(always)]
-fn arm_reciprocal(x: u64) -> u64 {
-    ((1 << 19) / (2 * x + 1)).div_ceil(2)
+fn half_place<F: HostFloat>(precision: u8) -> u64 {
+    1 << (F::FORMAT.fraction_bits() - u32::from(precision) - 1)
 }
 
-/// Arm's estimate of `1 / sqrt(x)` for `x` in 128..512, which stands for 0.25 to 1.
 #[inline(always)]
-fn arm_reciprocal_sqrt(x: u64) -> u64 {
-    rounded_root(((1 << 28) - 1) / if x < 256 { 2 * x as u32 + 1 } else { 2 * (x as u32 | 1) })
+fn middle<F: HostFloat>(value: F, precision: u8) -> F {
+    let half = half_place::<F>(precision);
+    F::from_raw(value.raw() & !(half - 1) | half)
 }
 
-/// Half the integer square root, rounded up. The host's root of so small a number is never a whole unit out.
 #[inline(always)]
-fn rounded_root(square: u32) -> u64 {
-    (f64::from(square).sqrt() as u32).div_ceil(2).into()
+fn rounded<F: HostFloat>(value: F, precision: u8) -> F {
+    let half = half_place::<F>(precision);
+    F::from_raw(value.raw().wrapping_add(half) & !(2 * half - 1))
 }
 
+/// Right if both the operand and the result are normal.
+#[inline(always)]
+pub(super) fn reciprocal<F: HostFloat>(value: F, precision: u8) -> F {
+    rounded(F::from_f64(1.0) / middle(value, precision), precision)
+}
+
+/// The lowest bit of the exponent takes the place of one bit of fraction.
+#[inline(always)]
+pub(super) fn reciprocal_sqrt<F: HostFloat>(value: F, precision: u8) -> F {
+    rounded(F::from_f64(1.0) / middle(value, precision - 1).sqrt(), precision)
+}
+
+/// For Arm's fractions of 32 bits. The result lies between one and two, and has one bit before the point.
+#[inline(always)]
+fn in_fixed_point(fraction: u32, estimate: impl Fn(f32, u8) -> f32) -> u32 {
+    estimate((fraction >> 8) as i32 as f32 / 16_777_216.0, 8).to_bits() << 8 | 1 << 31
+}
+
+#[inline(always)]
 pub fn unsigned_reciprocal_estimate(x: u32) -> u32 {
-    if x >> 31 == 0 { u32::MAX } else { (arm_reciprocal((x >> 23).into()) as u32) << 23 }
+    if x >> 31 == 0 { u32::MAX } else { in_fixed_point(x, reciprocal) }
 }
 
-pub fn unsigned_reciprocal_sqrt_estimate(x: u32) -> u32 {
-    if x >> 30 == 0 { u32::MAX } else { (arm_reciprocal_sqrt((x >> 23).into()) as u32) << 23 }
-}
-
-/// The top `bits` bits of the significand, the leading one included.
 #[inline(always)]
-fn leading(number: Number, bits: u32) -> u64 {
-    number.significand >> (64 - bits)
+pub fn unsigned_reciprocal_sqrt_estimate(x: u32) -> u32 {
+    if x >> 30 == 0 { u32::MAX } else { in_fixed_point(x, reciprocal_sqrt) }
+}
+
+/// The significand, from one to two.
+#[inline(always)]
+fn leading(number: Number) -> f32 {
+    f32::from_bits(1f32.to_bits() | (number.significand << 1 >> 41) as u32)
+}
+
+/// `fraction * 2^exponent`, for a fraction from a half to one.
+#[inline(always)]
+fn scaled(negative: bool, fraction: f32, exponent: i32) -> Number {
+    Number::finite(negative, exponent - 16, (fraction * 65536.0) as u32 as u64)
 }
 
 impl Context {
     #[inline(always)]
-    pub fn reciprocal_estimate(&mut self, bits: u64) -> u64 {
+    pub fn reciprocal_estimate(&mut self, bits: u64, precision: u8) -> u64 {
         let (number, bias) = (self.unpack(bits), self.format.bias());
         self.propagate_nan([number]).unwrap_or_else(
             #[inline(always)]
@@ -45,21 +74,17 @@ impl Context {
                 Kind::Infinite => self.format.sign(number.negative),
                 Kind::Zero => self.divide_by_zero(number.negative),
                 _ if number.exponent < -bias - 1 => self.overflow(number.negative),
-                _ => {
-                    // RISC-V's table holds the rounded reciprocal of each interval's midpoint.
-                    let (estimate, point) = if self.env.has(Env::RISCV) {
-                        (((1 << 17) / (2 * leading(number, 8) + 1)).div_ceil(2), 8)
-                    } else {
-                        (arm_reciprocal(leading(number, 9)), 9)
-                    };
-                    self.pack_estimate(Number::finite(number.negative, -number.exponent - point, estimate))
-                }
+                _ => self.pack_estimate(scaled(
+                    number.negative,
+                    reciprocal(leading(number), precision),
+                    -number.exponent,
+                )),
             },
         )
     }
 
     #[inline(always)]
-    pub fn reciprocal_sqrt_estimate(&mut self, bits: u64) -> u64 {
+    pub fn reciprocal_sqrt_estimate(&mut self, bits: u64, precision: u8) -> u64 {
         let number = self.unpack(bits);
         self.propagate_nan([number]).unwrap_or_else(
             #[inline(always)]
@@ -68,13 +93,12 @@ impl Context {
                 _ if number.negative => self.invalid(),
                 Kind::Infinite => 0,
                 _ => {
-                    let odd = (number.exponent & 1) as u32;
-                    let (estimate, point) = if self.env.has(Env::RISCV) {
-                        (rounded_root((1 << 25) / ((2 * leading(number, 7) as u32 + 1) << odd)), 8)
-                    } else {
-                        (arm_reciprocal_sqrt(leading(number, 8 + odd)), 9)
-                    };
-                    self.pack_estimate(Number::finite(false, -(number.exponent >> 1) - point, estimate))
+                    let from_one_to_four = leading(number) * (1 + (number.exponent & 1)) as f32;
+                    self.pack_estimate(scaled(
+                        false,
+                        reciprocal_sqrt(from_one_to_four, precision),
+                        -(number.exponent >> 1),
+                    ))
                 }
             },
         )

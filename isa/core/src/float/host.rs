@@ -3,6 +3,7 @@
 //! Hosts round to nearest and their flags are never read. A result is accepted only if the guest would give the same
 //! bits and raise nothing new. The tests are free of branches, so that lane kernels vectorise them.
 
+use std::hint::select_unpredictable as select;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::{Env, Float, FloatOp, Format};
@@ -18,6 +19,7 @@ pub trait HostFloat:
     + Neg<Output = Self>
 {
     type Bits: Lane;
+    const FORMAT: Format;
     const ZERO: Self;
     const MAX: Self;
     /// From here up, the rounding error of a product is itself a normal number.
@@ -33,6 +35,11 @@ pub trait HostFloat:
     fn from_f64(value: f64) -> Self;
     fn mul_add(self, b: Self, addend: Self) -> Self;
 
+    #[inline(always)]
+    fn is_infinite(self) -> bool {
+        self.abs() > Self::MAX
+    }
+
     /// Far from both overflow and underflow.
     #[inline(always)]
     fn is_ordinary(self) -> bool {
@@ -41,9 +48,10 @@ pub trait HostFloat:
 }
 
 macro_rules! host_float {
-    ($float:ty, $bits:ty) => {
+    ($float:ty, $bits:ty, $format:ident) => {
         impl HostFloat for $float {
             type Bits = $bits;
+            const FORMAT: Format = Format::$format;
             const ZERO: Self = 0.0;
             const MAX: Self = Self::MAX;
             const SMALL: Self = Self::MIN_POSITIVE * (4u64 << Self::MANTISSA_DIGITS) as Self;
@@ -95,8 +103,8 @@ macro_rules! host_float {
         }
     };
 }
-host_float!(f32, u32);
-host_float!(f64, u64);
+host_float!(f32, u32, Single);
+host_float!(f64, u64, Double);
 
 /// A host result, and how far it can be trusted.
 #[derive(Clone, Copy)]
@@ -126,20 +134,27 @@ pub fn add<F: HostFloat>(a: F, b: F) -> Attempt<F> {
     let value = a + b;
     // A sum that underflows is exact, so only overflow and NaN need care.
     let usual = value.abs() <= F::MAX;
-    Attempt { value, usual, exact: usual & (value - a == b) & (value - b == a) }
+    let stays_infinite = value.is_infinite() & (a.is_infinite() | b.is_infinite());
+    Attempt { value, usual, exact: stays_infinite | usual & (value - a == b) & (value - b == a) }
 }
 
 #[inline(always)]
 pub fn mul<F: HostFloat>(a: F, b: F) -> Attempt<F> {
     let value = a * b;
     let (usual, by_zero) = (value.is_ordinary(), ((a == F::ZERO) | (b == F::ZERO)) & (value == F::ZERO));
-    Attempt { value, usual, exact: by_zero | (usual & (a.mul_add(b, -value) == F::ZERO)) }
+    let stays_infinite = value.is_infinite() & (a.is_infinite() | b.is_infinite());
+    Attempt { value, usual, exact: by_zero | stays_infinite | (usual & (a.mul_add(b, -value) == F::ZERO)) }
 }
 
 #[inline(always)]
 pub fn mul_add<F: HostFloat>(addend: F, a: F, b: F) -> Attempt<F> {
     let (value, product) = (a.mul_add(b, addend), mul(a, b));
-    Attempt { value, usual: value.is_ordinary(), exact: product.exact & add(addend, product.value).exact }
+    let stays_infinite = value.is_infinite() & addend.is_infinite();
+    Attempt {
+        value,
+        usual: value.is_ordinary(),
+        exact: stays_infinite | product.exact & add(addend, product.value).exact,
+    }
 }
 
 #[inline(always)]
@@ -175,7 +190,7 @@ impl HostGate {
         let (own, none) = (of(float.format), (0, 0));
         let denormals = match float.op {
             FromInt { .. } => [none, none, none, own],
-            ToInt { .. } | Round { .. } | Sqrt => [own, none, none, none],
+            ToInt { .. } | Round { .. } | RoundInto(_) | Sqrt | LogB => [own, none, none, none],
             Convert(to) | Promote(to) => [own, none, none, of(to)],
             MulAdd { .. } => [own; 4],
             _ => [own, own, none, own],
@@ -237,11 +252,8 @@ impl HostGate {
 pub fn widen_half(bits: u16) -> Attempt<f32> {
     let (sign, magnitude) = (u32::from(bits & 0x8000) << 16, u32::from(bits & 0x7fff));
     // A denormal is its fraction times 2^-24. A NaN or infinity stays one.
-    let value = match magnitude {
-        ..0x400 => (magnitude as i32 as f32 / 16_777_216.0).to_bits(),
-        0x400..0x7c00 => (magnitude << 13) + (112 << 23),
-        _ => magnitude << 13 | 0x7f80_0000,
-    };
+    let (denormal, rebias) = (magnitude as i32 as f32 / 16_777_216.0, (112 << 23) << u32::from(magnitude >= 0x7c00));
+    let value = select(magnitude < 0x400, denormal.to_bits(), (magnitude << 13) + rebias);
     Attempt::exact_if(magnitude < 0x7c00, f32::from_bits(sign | value))
 }
 
@@ -256,6 +268,6 @@ pub fn narrow<const HALF: bool>(wide: Attempt<f32>) -> Attempt<u16> {
     let normal = (magnitude >= rebias + (1 << 23) + u32::from(!wide.exact)) & (rounded < infinity);
     // Rounding twice goes wrong only if the first rounding made a tie.
     let usual = normal & (wide.exact | (wide.usual & (rest != tie)));
-    let exact = wide.exact & (rest == 0) & (normal | (magnitude == 0));
-    Attempt { value: (bits >> 16 & 0x8000 | rounded) as u16, usual, exact }
+    let exact = wide.exact & (rest == 0) & (normal | (magnitude == 0) | wide.value.is_infinite());
+    Attempt { value: (bits >> 16 & 0x8000 | rounded.min(infinity)) as u16, usual, exact }
 }

@@ -74,8 +74,9 @@ pub enum FloatOp {
     LogB,
     /// The RISC-V class mask.
     Classify,
-    ReciprocalEstimate,
-    ReciprocalSqrtEstimate,
+    /// With this many bits of fraction: 8 on Arm, and 7 on RISC-V.
+    ReciprocalEstimate(u8),
+    ReciprocalSqrtEstimate(u8),
     /// `2 - a * b`
     ReciprocalStep,
     /// `(3 - a * b) / 2`
@@ -140,12 +141,19 @@ impl Float {
         Float { silent: true, ..self }
     }
 
+    /// Whether it rounds as hosts do, unless the environment says otherwise.
+    #[inline]
+    pub fn rounds_to_nearest(self) -> bool {
+        matches!(self.rounding, None | Some(Rounding::NearestEven))
+    }
+
     #[inline]
     pub fn apply(self, env: &mut Env, operands: [u64; 3]) -> u64 {
         use FloatOp::*;
         // For one value of any other kind, finding the host's shortcut takes as long as the soft-float.
-        let is_worth_trying =
-            self.format.size() > Size::H && matches!(self.op, Add | Sub | Mul | Div | Sqrt | MulAdd { .. });
+        let is_worth_trying = self.format.size() > Size::H
+            && self.rounds_to_nearest()
+            && matches!(self.op, Add | Sub | Mul | Div | Sqrt | MulAdd { .. });
         let on_host = if is_worth_trying { shortcut::try_apply(self, *env, operands) } else { None };
         on_host.unwrap_or_else(|| self.apply_in_software(env, operands))
     }

@@ -31,6 +31,7 @@ fn any_operation(random: &mut fastrand::Rng) -> Float {
     use Rounding::*;
     let formats = [Format::Half, Format::BFloat, Format::Single, Format::Double];
     let (size, signed) = (Size::from_log2(random.u32(..4)), random.bool());
+    let fraction_bits = random.u8(..=size.bits() as u8) * u8::from(random.bool());
     let others = [
         FloatOp::Min,
         FloatOp::Classify,
@@ -40,13 +41,20 @@ fn any_operation(random: &mut fastrand::Rng) -> Float {
         FloatOp::ReciprocalStep,
         FloatOp::ReciprocalSqrtStep,
         FloatOp::Round { exact: signed },
+        FloatOp::RoundInto(size.max(Size::S)),
+        FloatOp::Scale,
+        FloatOp::LogB,
+        FloatOp::ReciprocalExponent,
+        FloatOp::ReciprocalEstimate(7 + u8::from(signed)),
+        FloatOp::ReciprocalSqrtEstimate(7 + u8::from(signed)),
         FloatOp::Convert(random.choice(formats).unwrap()),
-        FloatOp::ToInt { size, signed, fraction_bits: 0 },
-        FloatOp::FromInt { size, signed, fraction_bits: 0 },
+        FloatOp::ToInt { size, signed, fraction_bits },
+        FloatOp::FromInt { size, signed, fraction_bits },
     ];
-    let op = if random.bool() { random.choice(ARITHMETIC) } else { random.choice(others) };
-    let rounding = random.choice([NearestEven, Up, Down, TowardZero, NearestAway]).filter(|_| random.bool());
-    op.unwrap().on(random.choice(formats).unwrap()).rounded(rounding)
+    let op = if random.bool() { random.choice(ARITHMETIC) } else { random.choice(others) }.unwrap();
+    let special = if let FloatOp::Convert(_) = op { Odd } else { NearestAway };
+    let rounding = random.choice([NearestEven, Up, Down, TowardZero, special]).filter(|_| random.bool());
+    op.on(random.choice(formats).unwrap()).rounded(rounding)
 }
 
 #[test]
@@ -65,6 +73,19 @@ fn the_host_path_changes_no_bit_and_no_flag() {
         let Some(on_host) = shortcut::try_apply(float, fast, operands) else { continue };
         let results = [on_host, float.apply_in_software(&mut soft, operands)];
         assert_eq!((results[0] & width.ones(), fast), (results[1] & width.ones(), soft), "{float:?} {operands:x?}");
+    }
+}
+
+/// Against the integer arithmetic of Arm's RecipEstimate and RecipSqrtEstimate, which the host's rounding must not upset.
+#[test]
+fn every_entry_of_arms_estimates_is_as_specified() {
+    for x in 256..512 {
+        assert_eq!(unsigned_reciprocal_estimate(x << 23) >> 23, ((1 << 19) / (2 * x + 1)).div_ceil(2), "{x}");
+    }
+    for x in 128..512u32 {
+        let middle = if x < 256 { 2 * x + 1 } else { 2 * (x | 1) };
+        let root = (512..).find(|root| middle * (root + 1) * (root + 1) >= 1 << 28).unwrap();
+        assert_eq!(unsigned_reciprocal_sqrt_estimate(x << 23) >> 23, root.div_ceil(2), "{x}");
     }
 }
 

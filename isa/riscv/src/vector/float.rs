@@ -53,8 +53,8 @@ pub(super) const ROWS: &[Row] = &[
 
     row("vf[wn]cvt",  0b010010, FVV,  |v| v.conversion()),
     unary("vfsqrt",   0b010011, FVV, 0b00000, |v| v.float_unary(Sqrt)),
-    unary("vfrsqrt7", 0b010011, FVV, 0b00100, |v| v.float_unary(ReciprocalSqrtEstimate)),
-    unary("vfrec7",   0b010011, FVV, 0b00101, |v| v.float_unary(ReciprocalEstimate)),
+    unary("vfrsqrt7", 0b010011, FVV, 0b00100, |v| v.float_unary(ReciprocalSqrtEstimate(7))),
+    unary("vfrec7",   0b010011, FVV, 0b00101, |v| v.float_unary(ReciprocalEstimate(7))),
     unary("vfclass",  0b010011, FVV, 0b10000, |v| v.float_unary(Classify)),
 ];
 

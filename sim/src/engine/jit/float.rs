@@ -22,23 +22,19 @@ pub fn float_type(format: Format) -> Option<Type> {
 /// Whether [`Emitter::arithmetic`] can do it.
 pub fn is_arithmetic(float: &Float) -> bool {
     use FloatOp::*;
-    matches!(float.op, Add | Sub | Mul | Div | Sqrt | MulAdd { .. }) && rounds_to_nearest(float)
+    matches!(float.op, Add | Sub | Mul | Div | Sqrt | MulAdd { .. }) && float.rounds_to_nearest()
 }
 
 /// Whether it converts between singles and signed words as host vectors do.
 pub fn converts_words(float: &Float) -> bool {
     float.format == Format::Single
         && match float.op {
-            FloatOp::FromInt { size: Size::S, signed: true, fraction_bits: 0 } => rounds_to_nearest(float),
+            FloatOp::FromInt { size: Size::S, signed: true, fraction_bits: 0 } => float.rounds_to_nearest(),
             FloatOp::ToInt { size: Size::S, signed: true, fraction_bits: 0 } => {
                 float.rounding == Some(Rounding::TowardZero)
             }
             _ => false,
         }
-}
-
-fn rounds_to_nearest(float: &Float) -> bool {
-    matches!(float.rounding, None | Some(Rounding::NearestEven))
 }
 
 /// The lowest and highest magnitudes, as bits, of a result that can have raised nothing but "inexact".
@@ -164,7 +160,7 @@ impl Emitter<'_, '_> {
                 let unless_less = self.ins().select(is_greater, if_greater, if_equal);
                 self.ins().select(is_less, if_less, unless_less)
             }
-            Convert(to) | Promote(to) if rounds_to_nearest(float) => {
+            Convert(to) | Promote(to) if float.rounds_to_nearest() => {
                 let (to_kind, narrows) = (float_type(to)?, to.size() < size);
                 self.check_environment(float, narrows, slow);
                 let result = if narrows { self.ins().fdemote(to_kind, a) } else { self.ins().fpromote(to_kind, a) };
@@ -175,7 +171,7 @@ impl Emitter<'_, '_> {
                     slow,
                 )
             }
-            FromInt { size: from, signed, fraction_bits: 0 } if rounds_to_nearest(float) => {
+            FromInt { size: from, signed, fraction_bits: 0 } if float.rounds_to_nearest() => {
                 self.check_environment(float, from.bits() > format.fraction_bits(), slow);
                 let integer = self.narrow(operands[0], from);
                 let integer = self.widen(integer, signed);

@@ -1,21 +1,22 @@
 //! Short vector arithmetic, a piece at a time. The operation's kernel defines what each must do.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{I8X16, I16X8, I32X4};
+use cranelift_codegen::ir::types::{I8X16, I32X4};
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
 use isa::float::{Float, FloatOp, Orders};
 use isa::{InlineOp, Operand, Shape, Size};
 
 use super::emit::Emitter;
 use super::float::{acceptable_magnitudes, converts_words, float_type, is_arithmetic};
-use super::scalar::{condition_code, int_type};
+use super::integer_lanes::has_integer_instructions;
+use super::scalar::int_type;
 use super::vector_file::{Content, PIECE, pieces};
 
 /// The lanes of an operation that need more than their result, gathered over its pieces.
 #[derive(Default)]
 pub struct Doubts {
     /// The active lanes of the piece in hand, if not all are.
-    active: Option<Value>,
+    pub active: Option<Value>,
     /// The kernel must do the whole operation again if any is set.
     pub unusual: Option<Value>,
     pub saturated: Option<Value>,
@@ -30,23 +31,23 @@ pub fn only_compares(float: &Float) -> bool {
     matches!(float.op, Compare { .. } | Min | Max | MinNumber | MaxNumber)
 }
 
-/// Whether hosts have a short way to do it on lanes of this size.
-pub fn has_instructions(op: &InlineOp, size: Size) -> bool {
-    match op {
+/// Whether hosts have a short way to do it.
+pub fn has_instructions(shape: &Shape) -> bool {
+    let size = shape.size;
+    match &shape.op {
         InlineOp::Float(float) => {
             (is_arithmetic(float) || converts_words(float) || only_compares(float))
                 && float_type(float.format).is_some()
                 && float.format.size() == size
         }
-        InlineOp::SaturatingAdd { .. } | InlineOp::SaturatingSub { .. } => size <= Size::H,
-        InlineOp::ByteDot { .. } => size == Size::S,
+        InlineOp::Int { op, .. } => has_integer_instructions(*op, size, shape.operands[1] == Operand::Scalar),
         InlineOp::Lookup(blocks) => *blocks <= 4,
         InlineOp::Shuffle(blocks) => blocks.iter().all(|contributions| contributions.len() <= 4),
         InlineOp::Resize { from, .. } => from.log2() <= size.log2() + 2 && *from < Size::Q,
         InlineOp::LoadFields(fields) => *fields <= 4,
         InlineOp::StoreFields(fields) => fields.len() <= 4,
         InlineOp::Pack { spacing, .. } => *spacing == Size::B || *spacing == size,
-        _ => size < Size::Q || matches!(op, InlineOp::Shuffle(_)),
+        _ => size < Size::Q,
     }
 }
 
@@ -115,7 +116,7 @@ impl Emitter<'_, '_> {
     }
 
     /// Adds the active ones among `lanes` to those `so_far`.
-    fn gathered(&mut self, so_far: Option<Value>, lanes: Value, active: Option<Value>) -> Option<Value> {
+    pub fn gathered(&mut self, so_far: Option<Value>, lanes: Value, active: Option<Value>) -> Option<Value> {
         let lanes = self.merged(Some(lanes), active, |ins, a, b| ins.band(a, b));
         self.merged(so_far, lanes, |ins, a, b| ins.bor(a, b))
     }
@@ -132,135 +133,34 @@ impl Emitter<'_, '_> {
         self.ins().iadd(start, steps)
     }
 
-    /// Hosts multiply no bytes, so those go as the even and the odd ones of wider lanes.
-    fn product(&mut self, size: Size, a: Value, b: Value) -> Value {
-        if size != Size::B {
-            return self.ins().imul(a, b);
-        }
-        let ([a, b], low) = ([a, b].map(|bytes| self.bitcast(I16X8, bytes)), self.splat_constant(Size::H, 0xff));
-        let (high_a, high_b) = (self.ins().ushr_imm_u(a, 8), self.ins().band_not(b, low));
-        let (even, odd) = (self.ins().imul(a, b), self.ins().imul(high_a, high_b));
-        self.blend(low, even, odd)
-    }
-
     fn piece(&mut self, op: &InlineOp, size: Size, [a, b, c]: [Value; 3], scalar: Value, doubts: &mut Doubts) -> Value {
-        let kind = vector_type(int_type(size));
-        match *op {
-            InlineOp::Add => self.ins().iadd(a, b),
-            InlineOp::Sub => self.ins().isub(a, b),
-            InlineOp::Mul => self.product(size, a, b),
-            InlineOp::MulAdd => {
-                let product = self.product(size, b, c);
-                self.ins().iadd(a, product)
-            }
-            InlineOp::MulSub => {
-                let product = self.product(size, b, c);
-                self.ins().isub(a, product)
-            }
-            InlineOp::Abs => self.ins().iabs(a),
-            InlineOp::AbsDiff { signed } => {
-                let (high, low) = (self.maximum(a, b, signed), self.minimum(a, b, signed));
-                self.ins().isub(high, low)
-            }
-            InlineOp::HalvingAdd { signed, rounds } => {
-                let differing = self.ins().bxor(a, b);
-                let half =
-                    if signed { self.ins().sshr_imm_u(differing, 1) } else { self.ins().ushr_imm_u(differing, 1) };
-                let shared = if rounds { self.ins().bor(a, b) } else { self.ins().band(a, b) };
-                if rounds { self.ins().isub(shared, half) } else { self.ins().iadd(shared, half) }
-            }
-            InlineOp::SaturatingAdd { signed } => {
-                let (wrapped, sum) =
-                    (self.ins().iadd(a, b), if signed { self.ins().sadd_sat(a, b) } else { self.ins().uadd_sat(a, b) });
-                self.noting_saturation(sum, wrapped, doubts)
-            }
-            InlineOp::SaturatingSub { signed } => {
-                let (wrapped, difference) =
-                    (self.ins().isub(a, b), if signed { self.ins().ssub_sat(a, b) } else { self.ins().usub_sat(a, b) });
-                self.noting_saturation(difference, wrapped, doubts)
-            }
-            InlineOp::Clamp { signed } => {
-                let raised = self.maximum(a, b, signed);
-                let clamped = self.minimum(raised, c, signed);
-                self.noting_saturation(clamped, a, doubts)
-            }
-            InlineOp::ByteDot { signed } => {
-                let [b, c] =
-                    [(b, signed[0]), (c, signed[1])].map(|(bytes, signed)| self.even_and_odd_bytes(bytes, signed));
-                b.into_iter().zip(c).fold(a, |sum, (b, c)| {
-                    let products = self.pair_products(b, c);
-                    self.ins().iadd(sum, products)
-                })
-            }
-            InlineOp::OrNot => self.ins().bor_not(a, b),
-            InlineOp::AnyBitsShared => {
-                let (shared, zero) = (self.ins().band(a, b), self.splat_constant(size, 0));
-                self.ins().icmp(IntCC::NotEqual, shared, zero)
-            }
-            InlineOp::And => self.ins().band(a, b),
-            InlineOp::Or => self.ins().bor(a, b),
-            InlineOp::Xor => self.ins().bxor(a, b),
-            InlineOp::AndNot => self.ins().band_not(a, b),
-            InlineOp::BitSelect => self.ins().bitselect(a, b, c),
-            InlineOp::Min { signed } => self.minimum(a, b, signed),
-            InlineOp::Max { signed } => self.maximum(a, b, signed),
-            InlineOp::Compare(relation) => self.ins().icmp(condition_code(relation), a, b),
-            InlineOp::ShiftLeft => self.ins().ishl(a, scalar),
-            InlineOp::ShiftRight { signed: true } => self.ins().sshr(a, scalar),
-            InlineOp::ShiftRight { signed: false } => self.ins().ushr(a, scalar),
-            InlineOp::Float(float) => {
-                let floats = vector_type(float_type(float.format).unwrap_or(kind));
-                let operands = [a, b, c].map(|operand| self.bitcast(floats, operand));
-                match float.op {
-                    _ if only_compares(&float) => self.compare_floats(float.op, size, [a, b], operands, doubts),
-                    FloatOp::FromInt { .. } => self.ins().fcvt_from_sint(floats, a),
-                    FloatOp::ToInt { .. } => {
-                        self.check_magnitudes(a, size, (0, float.format.encode(size.sign_bit() as f64) - 1), doubts);
-                        self.ins().fcvt_to_sint_sat(kind, operands[0])
-                    }
-                    op => {
-                        let result = self.arithmetic(op, operands);
-                        let bits = self.bitcast(kind, result);
-                        self.check_magnitudes(bits, size, acceptable_magnitudes(op, float.format), doubts);
-                        bits
-                    }
-                }
-            }
-            InlineOp::Move => a,
+        let float = match *op {
+            InlineOp::Int { op, signed } => return self.integer_lanes(op, size, signed, [a, b, c], scalar, doubts),
+            InlineOp::Float(float) => float,
             _ => unreachable!("{op:?} does not go lane by lane"),
+        };
+        let kind = vector_type(int_type(size));
+        let floats = vector_type(float_type(float.format).unwrap_or(kind));
+        let operands = [a, b, c].map(|operand| self.bitcast(floats, operand));
+        match float.op {
+            _ if only_compares(&float) => self.compare_floats(float.op, size, [a, b], operands, doubts),
+            FloatOp::FromInt { .. } => self.ins().fcvt_from_sint(floats, a),
+            FloatOp::ToInt { .. } => {
+                self.check_magnitudes(a, size, (0, float.format.encode(size.sign_bit() as f64) - 1), doubts);
+                self.ins().fcvt_to_sint_sat(kind, operands[0])
+            }
+            op => {
+                let result = self.arithmetic(op, operands);
+                let bits = self.bitcast(kind, result);
+                self.check_magnitudes(bits, size, acceptable_magnitudes(op, float.format), doubts);
+                bits
+            }
         }
     }
 
-    fn splat_constant(&mut self, size: Size, constant: u64) -> Value {
+    pub fn splat_constant(&mut self, size: Size, constant: u64) -> Value {
         let constant = self.constant(constant);
         self.repeated(size, constant)
-    }
-
-    fn minimum(&mut self, a: Value, b: Value, signed: bool) -> Value {
-        if signed { self.ins().smin(a, b) } else { self.ins().umin(a, b) }
-    }
-
-    fn maximum(&mut self, a: Value, b: Value, signed: bool) -> Value {
-        if signed { self.ins().smax(a, b) } else { self.ins().umax(a, b) }
-    }
-
-    fn noting_saturation(&mut self, result: Value, unsaturated: Value, doubts: &mut Doubts) -> Value {
-        let differs = self.ins().bxor(result, unsaturated);
-        doubts.saturated = self.gathered(doubts.saturated, differs, doubts.active);
-        result
-    }
-
-    fn even_and_odd_bytes(&mut self, bytes: Value, signed: bool) -> [Value; 2] {
-        let pairs = self.bitcast(I16X8, bytes);
-        let tops = [self.ins().ishl_imm_u(pairs, 8), pairs];
-        tops.map(|top| if signed { self.ins().sshr_imm_u(top, 8) } else { self.ins().ushr_imm_u(top, 8) })
-    }
-
-    /// In the form that Cranelift turns into one instruction.
-    fn pair_products(&mut self, a: Value, b: Value) -> Value {
-        let (low, high) = ([a, b].map(|one| self.ins().swiden_low(one)), [a, b].map(|one| self.ins().swiden_high(one)));
-        let [low, high] = [low, high].map(|[a, b]| self.ins().imul(a, b));
-        self.ins().iadd_pairwise(low, high)
     }
 
     /// A comparison, a minimum or a maximum, of lanes that are given both as bits and as numbers.

@@ -11,6 +11,7 @@ mod emit;
 mod exits;
 mod float;
 mod helpers;
+mod integer_lanes;
 mod job;
 mod lanes;
 mod leaves;

@@ -13,7 +13,7 @@ pub fn int_type(size: Size) -> Type {
     [types::I8, types::I16, types::I32, I64, I64][size as usize]
 }
 
-pub fn condition_code(relation: Relation) -> IntCC {
+fn condition_code(relation: Relation) -> IntCC {
     match relation {
         Relation::Equal => IntCC::Equal,
         Relation::NotEqual => IntCC::NotEqual,
@@ -48,10 +48,7 @@ impl Emitter<'_, '_> {
                 Op::Unary(op, value) => self.unary(*op, get(value)),
                 Op::Binary(op, left, right) => self.binary(*op, get(left), get(right)),
                 Op::Compare(relation, left, right) => self.compare(*relation, get(left), get(right)),
-                Op::Select(condition, if_true, if_false) => match self.known(get(condition)) {
-                    Some(holds) => get(if holds != 0 { if_true } else { if_false }),
-                    None => self.ins().select(get(condition), get(if_true), get(if_false)),
-                },
+                Op::Select(condition, if_true, if_false) => self.select(get(condition), get(if_true), get(if_false)),
                 Op::Test(condition) => self.test(*condition),
                 Op::Load(size, address) => {
                     let (base, offset) = self.checked(get(address));
@@ -130,6 +127,14 @@ impl Emitter<'_, '_> {
             I64 => value,
             _ if signed => self.ins().sextend(I64, value),
             _ => self.ins().uextend(I64, value),
+        }
+    }
+
+    pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
+        match self.known(condition) {
+            Some(0) => if_false,
+            Some(_) => if_true,
+            None => self.ins().select(condition, if_true, if_false),
         }
     }
 

@@ -22,9 +22,7 @@ fn can_inline(shape: &Shape, bytes: u32, longest: u32) -> bool {
         _ if shape.is_displaced => 0,
         _ => longest,
     };
-    has_instructions(&shape.op, shape.size)
-        && bytes <= longest
-        && (bytes.is_power_of_two() || bytes.is_multiple_of(PIECE))
+    has_instructions(shape) && bytes <= longest && (bytes.is_power_of_two() || bytes.is_multiple_of(PIECE))
 }
 
 pub fn longest_inline(block: &Block) -> u32 {

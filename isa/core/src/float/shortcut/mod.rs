@@ -1,8 +1,11 @@
 //! Which host computation stands in for which operation. Scalars and lane kernels share this one table.
 
+mod conversions;
+mod exponents;
+
 use super::host::{self, Attempt, HostFloat, HostGate};
-use super::{Env, Float, FloatOp, Format, Orders, Rounding};
-use crate::{Lane, Size};
+use super::{Env, Float, FloatOp, Format, Orders};
+use crate::Lane;
 
 /// Receives the host computation of an operation, as a function of three lanes.
 pub trait Visitor: Sized {
@@ -15,6 +18,7 @@ pub trait Visitor: Sized {
 trait Carried: 'static {
     type Host: HostFloat;
     type Bits: Lane;
+    const FORMAT: Format;
 
     fn load(bits: Self::Bits) -> Self::Host;
     fn store(result: Attempt<Self::Host>) -> Attempt<Self::Bits>;
@@ -23,6 +27,7 @@ trait Carried: 'static {
 impl<F: HostFloat + 'static> Carried for F {
     type Host = F;
     type Bits = F::Bits;
+    const FORMAT: Format = F::FORMAT;
 
     #[inline(always)]
     fn load(bits: F::Bits) -> F {
@@ -41,6 +46,7 @@ struct Narrow<const HALF: bool>;
 impl<const HALF: bool> Carried for Narrow<HALF> {
     type Host = f32;
     type Bits = u16;
+    const FORMAT: Format = if HALF { Format::Half } else { Format::BFloat };
 
     #[inline(always)]
     fn load(bits: u16) -> f32 {
@@ -63,30 +69,18 @@ macro_rules! attempt {
     };
 }
 
+use attempt;
+
 #[inline]
 pub fn find<V: Visitor>(float: Float, visitor: V) -> Option<V::Output> {
     use Format::*;
-    let nearest = matches!(float.rounding, None | Some(Rounding::NearestEven));
     match (float.op, float.format) {
-        (FloatOp::Convert(Double) | FloatOp::Promote(Double), Single) => conversion::<f32, f64, u64, V>(visitor),
-        (FloatOp::Convert(Single) | FloatOp::Promote(Single), Half) => conversion::<Narrow<true>, f32, u32, V>(visitor),
-        (FloatOp::Convert(Single) | FloatOp::Promote(Single), BFloat) => {
-            conversion::<Narrow<false>, f32, u32, V>(visitor)
+        (FloatOp::Convert(to) | FloatOp::Promote(to), _) => conversions::to_format(float, to, visitor),
+        (FloatOp::Round { .. } | FloatOp::RoundInto(_), _) => conversions::to_whole(float, visitor),
+        (FloatOp::ToInt { size, .. } | FloatOp::FromInt { size, .. }, _) => {
+            conversions::with_integer(float, size, visitor)
         }
-        (FloatOp::Convert(Single), Double) if nearest => conversion::<f64, f32, u64, V>(visitor),
-        (FloatOp::Convert(Half), Single) if nearest => conversion::<f32, Narrow<true>, u32, V>(visitor),
-        (FloatOp::Convert(BFloat), Single) if nearest => conversion::<f32, Narrow<false>, u32, V>(visitor),
-        (FloatOp::Round { exact }, Half) => rounding::<Narrow<true>, V>(float.rounding, exact, visitor),
-        (FloatOp::Round { exact }, Single) => rounding::<f32, V>(float.rounding, exact, visitor),
-        (FloatOp::Round { exact }, Double) => rounding::<f64, V>(float.rounding, exact, visitor),
-        (FloatOp::ToInt { size, .. } | FloatOp::FromInt { size, .. }, format) => match (format, size) {
-            (Half, Size::H) => integer::<Narrow<true>, u16, V>(float, visitor),
-            (Single, Size::B | Size::H | Size::S) => integer::<f32, u32, V>(float, visitor),
-            (Single, _) => integer::<f32, u64, V>(float, visitor),
-            (Double, _) => integer::<f64, u64, V>(float, visitor),
-            _ => None,
-        },
-        _ if !nearest => None,
+        _ if !float.rounds_to_nearest() => None,
         (op, Half) => arithmetic::<Narrow<true>, V>(op, visitor),
         (op, BFloat) => arithmetic::<Narrow<false>, V>(op, visitor),
         (op, Single) => arithmetic::<f32, V>(op, visitor),
@@ -175,96 +169,13 @@ fn arithmetic<C: Carried, V: Visitor>(op: FloatOp, visitor: V) -> Option<V::Outp
                 Attempt::exact_if((x <= y) | (x > y), Lane::mask(holds))
             })
         }
-        _ => None,
+        _ => exponents::find::<C, V>(op, visitor),
     }
 }
 
 #[inline(always)]
 fn flipped<C: Carried>(bits: C::Bits, sign: u64) -> C::Host {
     C::load(Lane::truncate(bits.extend() ^ sign))
-}
-
-#[inline]
-fn conversion<From: Carried, To: Carried, T: Lane, V: Visitor>(visitor: V) -> Option<V::Output> {
-    attempt!(visitor, T, |a, _, _| {
-        let from = From::load(Lane::truncate(a.extend()));
-        let result = if size_of::<From::Host>() == size_of::<To::Host>() {
-            Attempt::exact_if(from.abs() <= From::Host::MAX, To::Host::from_raw(from.raw()))
-        } else {
-            let value = To::Host::from_f64(from.to_f64());
-            let exact = (value.to_f64() == from.to_f64()) & (value.abs() <= To::Host::MAX);
-            Attempt { value, usual: value.is_ordinary(), exact }
-        };
-        To::store(result).map(|bits| T::truncate(bits.extend()))
-    })
-}
-
-#[inline(always)]
-fn whole<F: HostFloat>(value: F, rounding: Option<Rounding>) -> F {
-    let (truncated, one) = (value.trunc(), F::from_f64(1.0));
-    let outwards = match rounding {
-        None | Some(Rounding::NearestEven) => return value.round_ties_even(),
-        Some(Rounding::TowardZero | Rounding::Odd) => false,
-        Some(Rounding::Up) => value > truncated,
-        Some(Rounding::Down) => value < truncated,
-        Some(Rounding::NearestAway) => (value - truncated).abs() >= F::from_f64(0.5),
-    };
-    if outwards { truncated + if value < F::ZERO { -one } else { one } } else { truncated }
-}
-
-#[inline]
-fn rounding<C: Carried, V: Visitor>(rounding: Option<Rounding>, reports: bool, visitor: V) -> Option<V::Output> {
-    attempt!(visitor, C::Bits, move |a, _, _| {
-        let (from, value) = (C::load(a), whole(C::load(a), rounding));
-        let stored = C::store(Attempt::exact_if(from.abs() <= C::Host::MAX, value));
-        Attempt { usual: stored.exact, exact: stored.exact & (!reports | (value == from)), ..stored }
-    })
-}
-
-/// Integers below 2^51 appear in the low bits of their sum with this, which converts them without a cast that
-/// would have to saturate lane by lane.
-const INTEGER_WINDOW: f64 = (3u64 << 51) as f64;
-
-#[inline]
-fn integer<C: Carried, T: Lane, V: Visitor>(float: Float, visitor: V) -> Option<V::Output> {
-    match float.op {
-        FloatOp::ToInt { size, signed, fraction_bits: 0 } => {
-            let limit = (size.ones() >> u32::from(signed)).min((1 << 51) - 1) as f64;
-            let (lowest, rounding) = (if signed { -limit } else { 0.0 }, float.rounding);
-            attempt!(visitor, T, move |a, _, _| {
-                let from = C::load(Lane::truncate(a.extend()));
-                let rounded = whole(from, rounding);
-                let usual = (rounded.to_f64() >= lowest) & (rounded.to_f64() <= limit);
-                let value = (rounded.to_f64() + INTEGER_WINDOW).to_bits().wrapping_sub(INTEGER_WINDOW.to_bits());
-                Attempt { value: T::truncate(value), usual, exact: usual & (rounded == from) }
-            })
-        }
-        FloatOp::FromInt { size, signed, fraction_bits: 0 }
-            if matches!(float.rounding, None | Some(Rounding::NearestEven)) =>
-        {
-            let (ones, sign) = (size.ones(), size.sign_bit() * u64::from(signed));
-            attempt!(visitor, T, move |a, _, _| {
-                let integer = (a.extend() & ones ^ sign).wrapping_sub(sign);
-                let small =
-                    |integer: u64| f64::from_bits(integer.wrapping_add(INTEGER_WINDOW.to_bits())) - INTEGER_WINDOW;
-                let double = if T::SIZE == Size::D {
-                    let high = if signed { (integer as i64 >> 32) as u64 } else { integer >> 32 };
-                    host::add(small(high) * 2f64.powi(32), small(integer & 0xffff_ffff))
-                } else {
-                    Attempt::exact_if(true, small(integer))
-                };
-                // Rounding again to single precision goes wrong only if the first rounding made a tie.
-                let (value, is_tie) = (C::Host::from_f64(double.value), double.value.to_bits() << 35 == 1 << 63);
-                C::store(Attempt {
-                    value,
-                    usual: double.exact | !is_tie,
-                    exact: double.exact & (value.to_f64() == double.value),
-                })
-                .map(|bits| T::truncate(bits.extend()))
-            })
-        }
-        _ => None,
-    }
 }
 
 struct Scalar([u64; 3]);

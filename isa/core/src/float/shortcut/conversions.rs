@@ -1,0 +1,150 @@
+//! Conversions between formats, to whole numbers, and to and from integers.
+
+use std::hint::select_unpredictable as select;
+
+use super::{Carried, Narrow, Visitor, attempt};
+use crate::float::Format::{self, *};
+use crate::float::host::{self, Attempt, HostFloat};
+use crate::float::{Float, FloatOp, Rounding};
+use crate::{Lane, Size};
+
+#[inline]
+pub(super) fn to_format<V: Visitor>(float: Float, to: Format, visitor: V) -> Option<V::Output> {
+    let to_odd = float.rounding == Some(Rounding::Odd);
+    match (float.format, to) {
+        (Single, Double) => convert::<f32, f64, u64, V>(false, visitor),
+        (Half, Double) => convert::<Narrow<true>, f64, u64, V>(false, visitor),
+        (Half, Single) => convert::<Narrow<true>, f32, u32, V>(false, visitor),
+        (BFloat, Single) => convert::<Narrow<false>, f32, u32, V>(false, visitor),
+        _ if !(to_odd || float.rounds_to_nearest()) => None,
+        (Double, Single) => convert::<f64, f32, u64, V>(to_odd, visitor),
+        (Single, Half) => convert::<f32, Narrow<true>, u32, V>(to_odd, visitor),
+        (Single, BFloat) => convert::<f32, Narrow<false>, u32, V>(to_odd, visitor),
+        _ => None,
+    }
+}
+
+#[inline]
+fn convert<From: Carried, To: Carried, T: Lane, V: Visitor>(to_odd: bool, visitor: V) -> Option<V::Output> {
+    let dropped = if to_odd { From::FORMAT.fraction_mask() >> To::FORMAT.fraction_bits() } else { 0 };
+    attempt!(visitor, T, move |a, _, _| {
+        // Rounding to odd is done here, and leaves the conversion nothing to round.
+        let lost = From::Bits::truncate(a.extend() & dropped).extend();
+        let from = From::load(Lane::truncate((a.extend() | (lost + dropped)) & !dropped));
+        let result = if size_of::<From::Host>() == size_of::<To::Host>() {
+            Attempt::exact_if(from.abs() <= From::Host::MAX, To::Host::from_raw(from.raw()))
+        } else {
+            let value = To::Host::from_f64(from.to_f64());
+            let exact = (value.to_f64() == from.to_f64()) & (value.abs() <= To::Host::MAX);
+            Attempt { value, usual: value.is_ordinary(), exact }
+        };
+        let stored = To::store(result).map(|bits| T::truncate(bits.extend()));
+        Attempt { exact: stored.exact & (lost == 0), ..stored }
+    })
+}
+
+/// A way of rounding to a whole number, in a form that needs no branch.
+#[derive(Clone, Copy)]
+struct Whole {
+    to_even: bool,
+    /// Otherwise, how far above and how far below its truncation a value may lie and still go there.
+    slack: [f64; 2],
+}
+
+impl Whole {
+    fn new<F: HostFloat>(rounding: Option<Rounding>) -> Whole {
+        let slack = match rounding {
+            Some(Rounding::Up) => [0.0, 1.0],
+            Some(Rounding::Down) => [1.0, 0.0],
+            Some(Rounding::NearestAway) => [F::from_raw(F::from_f64(0.5).raw() - 1).to_f64(); 2],
+            _ => [1.0; 2],
+        };
+        Whole { to_even: matches!(rounding, None | Some(Rounding::NearestEven)), slack }
+    }
+
+    #[inline(always)]
+    fn round<F: HostFloat>(self, value: F) -> F {
+        let (truncated, one) = (value.trunc(), F::from_f64(1.0));
+        let raised = select(value - truncated > F::from_f64(self.slack[0]), truncated + one, truncated);
+        let directed = select(truncated - value > F::from_f64(self.slack[1]), truncated - one, raised);
+        select(self.to_even, value.round_ties_even(), directed)
+    }
+}
+
+#[inline]
+pub(super) fn to_whole<V: Visitor>(float: Float, visitor: V) -> Option<V::Output> {
+    match float.format {
+        Half => round::<Narrow<true>, V>(float, visitor),
+        Single => round::<f32, V>(float, visitor),
+        Double => round::<f64, V>(float, visitor),
+        BFloat => None,
+    }
+}
+
+#[inline]
+fn round<C: Carried, V: Visitor>(float: Float, visitor: V) -> Option<V::Output> {
+    let limit = if let FloatOp::RoundInto(size) = float.op { size.sign_bit() as f64 } else { f64::INFINITY };
+    let (whole, is_quiet) = (Whole::new::<C::Host>(float.rounding), float.op == FloatOp::Round { exact: false });
+    attempt!(visitor, C::Bits, move |a, _, _| {
+        let (from, value) = (C::load(a), whole.round(C::load(a)));
+        let stored = C::store(Attempt::exact_if(value.abs() < C::Host::from_f64(limit), value));
+        Attempt { usual: stored.exact, exact: stored.exact & (is_quiet | (value == from)), ..stored }
+    })
+}
+
+/// The lanes are as wide as the wider of the two types.
+#[inline]
+pub(super) fn with_integer<V: Visitor>(float: Float, size: Size, visitor: V) -> Option<V::Output> {
+    match (float.format, size) {
+        (Half, Size::B | Size::H) => integer::<Narrow<true>, u16, V>(float, visitor),
+        (Half, Size::S) => integer::<Narrow<true>, u32, V>(float, visitor),
+        (Half, _) => integer::<Narrow<true>, u64, V>(float, visitor),
+        (Single, Size::B | Size::H | Size::S) => integer::<f32, u32, V>(float, visitor),
+        (Single, _) => integer::<f32, u64, V>(float, visitor),
+        (Double, _) => integer::<f64, u64, V>(float, visitor),
+        (BFloat, _) => None,
+    }
+}
+
+/// Integers below 2^51 appear in the low bits of their sum with this, which converts them without a cast that
+/// would have to saturate lane by lane.
+const INTEGER_WINDOW: f64 = (3u64 << 51) as f64;
+
+#[inline]
+fn integer<C: Carried, T: Lane, V: Visitor>(float: Float, visitor: V) -> Option<V::Output> {
+    match float.op {
+        FloatOp::ToInt { size, signed, fraction_bits } => {
+            let limit = (size.ones() >> u32::from(signed)).min((1 << 51) - 1) as f64;
+            let (lowest, scale) = (if signed { -limit } else { 0.0 }, 2f64.powi(fraction_bits.into()));
+            let whole = Whole::new::<C::Host>(float.rounding);
+            attempt!(visitor, T, move |a, _, _| {
+                let from = C::load(Lane::truncate(a.extend())) * C::Host::from_f64(scale);
+                let rounded = whole.round(from);
+                let usual = (rounded.to_f64() >= lowest) & (rounded.to_f64() <= limit);
+                let value = (rounded.to_f64() + INTEGER_WINDOW).to_bits().wrapping_sub(INTEGER_WINDOW.to_bits());
+                Attempt { value: T::truncate(value), usual, exact: usual & (rounded == from) }
+            })
+        }
+        FloatOp::FromInt { size, signed, fraction_bits } if float.rounds_to_nearest() => {
+            let (ones, sign, scale) =
+                (size.ones(), size.sign_bit() * u64::from(signed), 0.5f64.powi(fraction_bits.into()));
+            attempt!(visitor, T, move |a, _, _| {
+                let integer = (a.extend() & ones ^ sign).wrapping_sub(sign);
+                let small =
+                    |integer: u64| f64::from_bits(integer.wrapping_add(INTEGER_WINDOW.to_bits())) - INTEGER_WINDOW;
+                let double = if T::SIZE == Size::D {
+                    let high = if signed { (integer as i64 >> 32) as u64 } else { integer >> 32 };
+                    host::add(small(high) * 2f64.powi(32), small(integer & 0xffff_ffff))
+                } else {
+                    Attempt::exact_if(true, small(integer))
+                };
+                let double = double.map(|double| double * scale);
+                // Rounding again to single precision goes wrong only if the first rounding made a tie.
+                let (value, is_tie) = (C::Host::from_f64(double.value), double.value.to_bits() << 35 == 1 << 63);
+                let exact = double.exact & (value.to_f64() == double.value);
+                C::store(Attempt { value, usual: double.exact | !is_tie, exact }).map(|bits| T::truncate(bits.extend()))
+            })
+        }
+        _ => None,
+    }
+}
