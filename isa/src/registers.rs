@@ -6,6 +6,7 @@ use crate::{Cpu, Isa, Loc, Reg, VectorSet};
 
 /// d8-d15 outlive a call and the rest of z8-z15 does not, so those two parts have a bit each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct Registers(u128);
 
 const VECTORS: u8 = 64;
@@ -15,7 +16,7 @@ const SPLIT_VECTORS: Range<u8> = 8..16;
 
 impl Registers {
     pub const NONE: Registers = Registers(0);
-    pub const SCALARS: Registers = Registers::scalars(0..64);
+
     pub const INTEGERS: Registers = Registers::scalars(0..32);
     pub const VECTORS: Registers = Registers::vectors(0..32);
     pub const PREDICATES: Registers = Registers::predicates(0..16);
@@ -43,6 +44,11 @@ impl Registers {
 
     pub const fn predicates(numbers: Range<u8>) -> Registers {
         Registers::bits(PREDICATES + numbers.start..PREDICATES + numbers.end)
+    }
+
+    /// As it lies in memory.
+    pub fn words(self) -> [u64; 2] {
+        [self.0 as u64, (self.0 >> 64) as u64]
     }
 
     /// The upper parts of whichever of z8-z15 the set holds.

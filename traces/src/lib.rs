@@ -22,5 +22,8 @@ pub use profile::*;
 pub use record::{
     Call, Frame, Histograms, Limit, Reading, Record, Recorder, SmeState, Stack, Timeline, Unit, VectorShape, Waits, Za,
 };
-pub use rules::{Convention, Finding, Interface, ModeInterface, Place, Problem, Rule, Rules, Severity, ZaInterface};
+pub use rules::{
+    Convention, Finding, Interface, ModeInterface, Place, Problem, Rule, Rules, Severity, Shortcut, ThreadRules,
+    Update, ZaInterface,
+};
 pub use scan::{Extent, Outline, Serves, Site, SiteKind, scan};

@@ -64,9 +64,9 @@ enum Command {
         arch: Arch,
         #[arg(long, value_enum, default_value_t)]
         controls: differential::speed::Controls,
-        /// Only the forms whose text starts with this
-        #[arg(long, default_value = "")]
-        only: String,
+        /// Only the forms whose text starts with one of these
+        #[arg(long, default_value = "", value_delimiter = ',')]
+        only: Vec<String>,
     },
     /// Record QEMU's results for the sample that the tests replay
     Record,

@@ -144,8 +144,7 @@ impl ChunkOp<u32> for BFloatDot {
 
 #[inline(always)]
 fn host_half_dot(sum: u32, a: u32, b: u32) -> Attempt<u32> {
-    let product =
-        |shift: u32| host::widen_half((a >> shift) as u16).value * host::widen_half((b >> shift) as u16).value;
+    let product = |shift: u32| host::widen_half((a >> shift) as u16) * host::widen_half((b >> shift) as u16);
     // A product of two halves is exact in single precision.
     let dot = host::add(product(0), product(16));
     let total = host::add(f32::from_bits(sum), dot.value);

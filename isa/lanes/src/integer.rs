@@ -1,5 +1,7 @@
 //! Integer operations, one lane expression each.
 
+use std::hint::select_unpredictable as select;
+
 use fearless_simd::Simd;
 use isa_core::{Builder, Chunk, Cpu, FixedRounding, InlineOp, IntOp, Kernel, Lane, Loc, Reg, Size};
 use num_traits::PrimInt;
@@ -19,11 +21,7 @@ struct Uniform {
 impl Uniform {
     #[inline(always)]
     fn mode(self, rounding: FixedRounding) -> u64 {
-        match rounding {
-            FixedRounding::NearestUp => 0,
-            FixedRounding::Down => 2,
-            FixedRounding::Dynamic => self.vxrm,
-        }
+        select(rounding == FixedRounding::Dynamic, self.vxrm, 2 * u64::from(rounding == FixedRounding::Down))
     }
 
     /// The scalar as the amount of a shift. All amounts beyond the width do the same.
@@ -141,9 +139,10 @@ fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
             number!(T, move |a, _, _, all| a.shift_right_rounded::<ALIKE>(all.amount(), all.mode(mode)))
         }
         ShiftRightRounded(mode) => number!(T, move |a, b, _, all| a.shift_right_rounded::<EACH>(b, all.mode(mode))),
-        ShiftBy { rounding, saturating } => {
-            saturating!(T, move |a, b, _, _| a.shift_by(b, rounding == FixedRounding::NearestUp, saturating))
+        ShiftBy { rounding, saturating: true } => {
+            saturating!(T, move |a, b, _, all| a.shift_by(b, all.mode(rounding), true))
         }
+        ShiftBy { rounding, .. } => number!(T, move |a, b, _, all| a.shift_by(b, all.mode(rounding), false).0),
         RotateRight => bits!(T, |a, b, _, _| a.shifted::<EACH>(b, |value, by| value.rotate_right(by as u32))),
         CountOnes => bits!(T, |a, _, _, _| T::truncate(a.count_ones().into())),
         LeadingZeros => bits!(T, |a, _, _, _| T::truncate(a.leading_zeros().into())),
@@ -164,8 +163,7 @@ fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
             number!(T, move |a, b, _, all| ((a ^ b) >> 1).wrapping_sub(!a & b).rounded(a ^ b, 0, all.mode(mode)))
         }
         DoublingMulAddHigh { rounding, subtract } => always_signed!(Saturating, T, move |a, b, c, all| {
-            let product = b.wide() * c.wide();
-            a.add_doubled_high(if subtract { -product } else { product }, all.mode(rounding))
+            a.add_doubled_high(b, c, subtract, all.mode(rounding))
         }),
         Dot { ways: 2, signed } => dot!(2, signed),
         Dot { signed: [true, true], .. } => dot!(4, [true, true]),
@@ -173,14 +171,7 @@ fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
         Dot { signed, .. } => dot!(4, signed),
         FieldMulAdd { field, index, signed, subtract } => {
             let [of_b, of_c] = signed.map(|signed| Field::new(field, index, signed));
-            let sign = if subtract { -1 } else { 1 };
-            match size {
-                Size::D => lane!(Wrapping, i64, move |a, b, c, _| a
-                    .wrapping_add(i64::from(of_b.of(b) * sign) * i64::from(of_c.of(c)))),
-                _ => {
-                    lane!(Wrapping, i32, move |a, b, c, _| a.wrapping_add((of_b.of(b) * sign).wrapping_mul(of_c.of(c))))
-                }
-            }
+            bits!(T, move |a, b, c, _| a.wrapping_add(of_b.times(b, of_c, c, subtract)))
         }
         AddWithCarry { subtract: false } => bits!(T, |a, b, c, _| a.wrapping_add(b).wrapping_sub(c)),
         AddWithCarry { subtract: true } => bits!(T, |a, b, c, _| a.wrapping_sub(b).wrapping_add(c)),

@@ -76,14 +76,14 @@ struct FloatFold {
 impl FloatFold {
     fn kernel<T: Lane>(self, attempt: impl Fn(T, T, T) -> Attempt<T> + Copy + Send + Sync + 'static) -> Kernel {
         let FloatFold { lanes, float, from, tree } = self;
-        let gate = HostGate::new(float);
+        let (gate, routine) = (HostGate::new(float), float.routine());
         Kernel::vectorized(
             #[inline(always)]
             move |cpu: &mut Cpu, scalar: u64, _| {
                 let (mut env, mut total) = (Env(cpu[Reg::FLOAT_ENV]), T::truncate(scalar));
                 let mut combine = |a: T, b: T| match attempt(a, b, b) {
                     host if gate.admits(env, [a, b, b], host) => host.value,
-                    _ => T::truncate(float.apply_in_software(&mut env, [a.extend(), b.extend(), 0])),
+                    _ => T::truncate(routine(float, &mut env, a.extend(), b.extend(), 0)),
                 };
                 let at = |vector: Loc, index: usize| vector + index * size_of::<T>();
                 if let Some(tree) = tree {

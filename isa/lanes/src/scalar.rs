@@ -13,19 +13,29 @@ pub(crate) const EACH: bool = false;
 #[derive(Clone, Copy)]
 pub(crate) struct Field {
     shift: usize,
-    ones: i32,
-    sign: i32,
+    ones: u64,
+    sign: u64,
 }
 
 impl Field {
     pub fn new(size: Size, index: u8, signed: bool) -> Field {
-        let sign = if signed { size.sign_bit() } else { 0 };
-        Field { shift: usize::from(index) * size.bits() as usize, ones: size.ones() as i32, sign: sign as i32 }
+        Field {
+            shift: usize::from(index) * size.bits() as usize,
+            ones: size.ones(),
+            sign: size.sign_bit() * u64::from(signed),
+        }
     }
 
     #[inline(always)]
-    pub fn of<T: Int>(self, lane: T) -> i32 {
-        (lane.unsigned_shr((self.shift % T::BITS) as u32).extend() as i32 & self.ones ^ self.sign) - self.sign
+    fn of<T: Int>(self, lane: T) -> T {
+        let [ones, sign] = [T::truncate(self.ones & 0xffff), T::truncate(self.sign & 0xffff)];
+        (lane.unsigned_shr((self.shift % T::BITS) as u32) & ones ^ sign).wrapping_sub(&sign)
+    }
+
+    /// The product of this field of `a` and the `other` field of `b`.
+    #[inline(always)]
+    pub fn times<T: Int>(self, a: T, other: Field, b: T, negated: bool) -> T {
+        (self.of(a).wrapping_mul(&other.of(b)) ^ T::mask(negated)).wrapping_sub(&T::mask(negated))
     }
 }
 
@@ -112,28 +122,32 @@ pub(crate) trait Int: Lane + PrimInt + WrappingAdd + WrappingSub + WrappingMul {
         select(amount == Self::zero(), self, (kept_half >> 1).rounded(kept_half, below, vxrm))
     }
 
-    /// Arm's shift by a signed amount: left if it is positive, else right.
+    /// Arm's shift by a signed amount: left if it is positive, else right. It rounds down or to nearest.
     #[inline(always)]
-    fn shift_by(self, amount: Self, rounds: bool, saturating: bool) -> (Self, bool) {
+    fn shift_by(self, amount: Self, vxrm: u64, saturating: bool) -> (Self, bool) {
         let (goes_right, left) = (amount.signed_shr(Self::BITS as u32 - 1), self.shift_left::<EACH>(amount));
         // One shift serves both to go right by all but the last bit, and to undo the shift to the left.
-        let right = (self & goes_right | left).shift_right::<EACH>(amount ^ goes_right);
+        let right = select(saturating, self & goes_right | left, self).shift_right::<EACH>(amount ^ goes_right);
         let lost = Self::mask(right != self) & !goes_right & Self::mask(saturating);
-        let limit = if self < Self::zero() { Self::min_value() } else { Self::max_value() };
-        let rounded = (right >> 1).wrapping_add(&(right & Self::flag(rounds)));
+        let limit = select(self < Self::zero(), Self::min_value(), Self::max_value());
+        let rounded = (right >> 1).wrapping_add(&(right & Self::flag(vxrm == 0)));
         (rounded & goes_right | limit & lost | left & !lost, lost != Self::zero())
     }
 
-    /// `(self * 2^BITS + 2 * product) / 2^BITS`, rounded and saturated: the heart of fixed-point multiplication.
+    /// `self` plus or minus the high half of `2 * b * c`, rounded and saturated: the heart of fixed-point multiplication.
+    /// The sum is kept in two halves, because hosts do little in lanes of twice the width.
     #[inline(always)]
-    fn add_doubled_high(self, product: Self::Wide, vxrm: u64) -> (Self, bool) {
-        let (high, low) = (product >> (Self::BITS - 1), Self::from_wide(product));
-        let (half, below) = (low >> (Self::BITS - 2), Self::flag(low << 2 != Self::zero()));
-        let sum = self.wide() + high + Self::from_wide(high).carry_of_rounding(half, below, vxrm).wide();
-        // The sum is at most one bit too long.
-        let (wrapped, limit) = (Self::from_wide(sum), Self::from_wide(sum >> (2 * Self::BITS - 1)) ^ Self::max_value());
-        let overflows = Self::from_wide(sum >> Self::BITS) != wrapped >> (Self::BITS - 1);
-        (select(overflows, limit, wrapped), overflows)
+    fn add_doubled_high(self, b: Self, c: Self, subtract: bool, vxrm: u64) -> (Self, bool) {
+        let (sign, negation) = (|value: Self| value >> (Self::BITS - 1), Self::mask(subtract));
+        let (low, high) = (b.wrapping_mul(&c), Self::from_wide((b.wide() * c.wide()) >> Self::BITS));
+        let high = (high ^ negation).wrapping_sub(&(negation & Self::mask(low == Self::zero())));
+        let low = (low ^ negation).wrapping_sub(&negation);
+        let term = high << 1 | low.unsigned_shr(Self::BITS as u32 - 1);
+        let carry = term.carry_of_rounding(low >> (Self::BITS - 2), Self::flag(low << 2 != Self::zero()), vxrm);
+        let sum = self.wrapping_add(&term).wrapping_add(&carry);
+        // The bit above the sum, which differs from its sign if it has overflowed.
+        let is_negative = sign(self ^ high ^ (self & term | (self ^ term) & !sum));
+        (select(is_negative == sign(sum), sum, is_negative ^ Self::max_value()), is_negative != sign(sum))
     }
 
     /// Field `index` of `ways` equal fields.

@@ -38,7 +38,7 @@ impl Core {
     #[inline(always)]
     fn signal(&mut self, signal: Signal, value: u64, ticks: u64, address: u64) {
         self.recorder.signal(&self.cpu, signal, value, ticks);
-        self.rules.signal(&mut self.recorder, &self.cpu, signal, value, address);
+        self.rules.signal(&self.recorder, &self.cpu, signal, value, address);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use isa::{Isa, Reg, VectorFile};
-use traces::Stack;
+use traces::{Stack, ThreadRules};
 
 use super::errno::*;
 use super::signals::ThreadSignals;
@@ -18,6 +18,7 @@ struct Parked {
     regs: [u64; Reg::COUNT],
     vectors: Box<VectorFile>,
     stack: Stack,
+    rules: ThreadRules,
     position: Position,
 }
 
@@ -85,6 +86,7 @@ impl Process {
         std::mem::swap(&mut core.cpu.regs, &mut parked.regs);
         std::mem::swap(&mut core.cpu.vectors, &mut *parked.vectors);
         std::mem::swap(&mut core.recorder.stack, &mut parked.stack);
+        std::mem::swap(&mut core.rules.thread, &mut parked.rules);
         std::mem::swap(&mut self.engine.position, &mut parked.position);
         core.cpu[Reg::RESERVATION] = 0;
         self.engine.set_now(now);
@@ -124,6 +126,7 @@ impl Process {
             regs: cpu.regs,
             vectors: Box::new(cpu.vectors.clone()),
             stack: self.threads.spare_stacks.pop().map_or_else(Stack::new, Ok).map_err(|_| EAGAIN)?,
+            rules: ThreadRules::default(),
             position: self.engine.position,
         };
         child.regs[isa.abi().argument(0).index()] = 0;

@@ -206,6 +206,10 @@ impl Function {
         (0..self.blocks.len() as u32).map(BlockId)
     }
 
+    pub(crate) fn can_stream(&self, isa: &Isa) -> bool {
+        self.blocks.iter().any(|block| isa.is_streaming(block.location.mode))
+    }
+
     pub fn find(&self, location: Location) -> Option<BlockId> {
         self.index.get(&location).copied()
     }

@@ -41,7 +41,6 @@ pub struct Stack {
     pub clock: u64,
     pub rows: Rows,
     pub(super) watch: ThreadWatch,
-    pub(crate) rules: Option<Box<crate::rules::Thread>>,
 }
 
 impl Stack {
@@ -50,12 +49,12 @@ impl Stack {
 
     pub fn new() -> std::io::Result<Stack> {
         let (frames, (rows, watch)) = (Reserved::new()?, Default::default());
-        Ok(Stack { top: frames.start(), frames, clock: 0, rows, watch, rules: None })
+        Ok(Stack { top: frames.start(), frames, clock: 0, rows, watch })
     }
 
     /// Readies it for a new thread, and says whether another has run on it.
     pub(super) fn restart(&mut self) -> bool {
-        (self.top, (self.rows, self.watch, self.rules)) = (self.frames.start(), Default::default());
+        (self.top, (self.rows, self.watch)) = (self.frames.start(), Default::default());
         std::mem::take(&mut self.clock) != 0
     }
 

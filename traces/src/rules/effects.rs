@@ -1,9 +1,10 @@
 //! What a run of instructions does to the registers, worked out once for each block.
 
-use isa::{Class, Instruction, Isa, Reg, Registers, Usage};
+use isa::{Class, Flow, Instruction, Isa, Reg, Registers, Usage};
 
 use super::lazy_save::{destroys_za, writes_tpidr2};
-use crate::code::{Block, Exit};
+use super::waste;
+use crate::code::{BlockId, Exit, Function, Kind};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Effects {
@@ -24,18 +25,6 @@ impl Effects {
     }
 
     #[inline(always)]
-    pub fn within(self, set: Registers) -> Effects {
-        let Effects { reads, writes, defines, unread, copied } = self;
-        Effects {
-            reads: reads & set,
-            writes: writes & set,
-            defines: defines & set,
-            unread: unread & set,
-            copied: copied & set,
-        }
-    }
-
-    #[inline(always)]
     pub fn then(self, next: &Effects) -> Effects {
         Effects {
             reads: self.reads | next.reads & !self.writes,
@@ -49,6 +38,7 @@ impl Effects {
 
 /// How a block ends, where that concerns the next one.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(u64)]
 pub(super) enum Ending {
     #[default]
     Plain,
@@ -56,36 +46,37 @@ pub(super) enum Ending {
     SystemCall,
 }
 
-/// What a block has to do with.
-#[derive(Clone, Copy)]
-pub(super) enum Reach {
-    Scalars,
-    Registers,
-    /// ZA, modes or stacks, or it has something to report.
-    State,
-}
-
 pub(super) struct Summary {
-    pub reach: Reach,
+    /// These two leave out a write of PSTATE.SM that ends the block, and `may_write` does not.
     pub effects: Effects,
+    pub usages: Box<[Usage]>,
+    pub may_write: Registers,
     /// The ZA slice indices that it takes from earlier blocks.
     pub slice_indices: Registers,
-    /// It manages SME state or moves to another stack, so its instructions are taken one at a time.
-    pub is_special: bool,
     /// ZA and ZT0, if it changes them, and if it reads them out before that.
     pub destroys: Registers,
     pub reads_out: Registers,
+    /// The addresses of instructions. A write of SVCR from a register may leave the mode alone, and is no `switch`.
+    pub switch: Option<u64>,
+    pub za_write: Option<u64>,
     pub sets_idle_config: Option<u64>,
+    pub sets_stack: bool,
+    /// Support routines are taken to store only where they should, until they return.
+    pub stores: bool,
     pub ending: Ending,
-    pub usages: Box<[Usage]>,
 }
 
-pub(super) fn writes_za_state(instruction: &Instruction) -> bool {
+fn writes_za_state(instruction: &Instruction) -> bool {
     writes_tpidr2(instruction) || instruction.registers_written().any(|reg| reg == Reg::ZA_ENABLED)
 }
 
+fn may_store(instruction: &Instruction) -> bool {
+    use Class::*;
+    matches!(instruction.class, Store | Atomic | System | VectorStore | VectorElementwise | ZaStore)
+}
+
 /// A stack pointer that comes neither from itself nor from the frame pointer.
-pub(super) fn sets_stack(isa: &Isa, usage: &Usage) -> bool {
+fn sets_stack(isa: &Isa, usage: &Usage) -> bool {
     let (stack, frame) = (Registers::from(isa.abi().stack_pointer), Registers::from(isa.abi().frame_pointer));
     usage.writes.intersects(stack) && !usage.reads.intersects(stack | frame)
 }
@@ -97,30 +88,40 @@ pub(super) fn destroyed_state(instruction: &Instruction) -> Registers {
 }
 
 impl Summary {
-    pub fn of(isa: &Isa, block: &Block, sets_idle_config: Option<u64>) -> Summary {
+    pub fn of(isa: &Isa, function: &Function, id: BlockId) -> Summary {
+        let block = function.block(id);
         let ending = match block.exit {
             Exit::Return => Ending::Return,
             Exit::SystemCall(_) => Ending::SystemCall,
             _ => Ending::Plain,
         };
-        let usages: Box<[Usage]> = block.instructions.iter().map(|one| isa.usage(one)).collect();
-        let (mut effects, mut is_special) = (Effects::default(), false);
-        let [mut slice_indices, mut destroys, mut reads_out] = [Registers::NONE; 3];
+        let mut usages: Vec<Usage> = block.instructions.iter().map(|one| isa.usage(one)).collect();
+        let may_write: Registers = usages.iter().map(|usage| usage.writes).collect();
+
+        let mode_write =
+            block.instructions.last().filter(|last| last.class == Class::StreamingWrite && !last.writes.is_empty());
+        usages.truncate(usages.len() - usize::from(mode_write.is_some()));
+        let (mut effects, [mut slice_indices, mut destroys, mut reads_out]) =
+            (Effects::default(), [Registers::NONE; 3]);
         for (instruction, usage) in block.instructions.iter().zip(&usages) {
             slice_indices |= usage.slice_index & !effects.writes;
             destroys |= destroyed_state(instruction);
             reads_out |= usage.reads & (Registers::ZA | Registers::ZT0) & !destroys;
-            is_special |=
-                instruction.class == Class::StreamingWrite || writes_za_state(instruction) || sets_stack(isa, usage);
             effects = effects.then(&Effects::of(usage));
         }
-        let reach = match (effects.reads | effects.writes).intersects(!Registers::SCALARS) {
-            _ if is_special || sets_idle_config.is_some() || !(slice_indices | destroys | reads_out).is_empty() => {
-                Reach::State
-            }
-            true => Reach::Registers,
-            false => Reach::Scalars,
-        };
-        Summary { reach, effects, slice_indices, is_special, destroys, reads_out, sets_idle_config, ending, usages }
+        Summary {
+            effects,
+            may_write,
+            slice_indices,
+            destroys: destroys | mode_write.map_or(Registers::NONE, destroyed_state),
+            reads_out,
+            switch: mode_write.filter(|write| write.flow != Flow::Redispatch).map(|write| write.address),
+            za_write: block.instructions.iter().rfind(|one| writes_za_state(one)).map(|write| write.address),
+            sets_idle_config: waste::idle_config(function, id),
+            sets_stack: usages.iter().any(|usage| sets_stack(isa, usage)),
+            stores: function.kind != Kind::Support && block.instructions.iter().any(may_store),
+            ending,
+            usages: usages.into(),
+        }
     }
 }

@@ -28,7 +28,9 @@ pub(super) struct Frame {
     state: SmeState,
     /// It, or something beneath it, has already been blamed for the state that it returns in.
     is_excused: bool,
-    pub values: Values,
+    pub has_snapshot: bool,
+    /// Those of the frame beneath.
+    pub outer: Values,
     pub last_call: Option<Place>,
     pub last_switch: Option<Place>,
     pub last_za_write: Option<Place>,
@@ -77,13 +79,13 @@ impl Inspection<'_> {
     }
 
     /// Catches up with what has happened between the last block and the one at `address`.
-    #[inline]
-    pub(super) fn cross(&mut self, address: u64) {
-        let stack = &self.recorder.stack;
-        let is_live = |frame: &Frame| frame.depth <= stack.depth() && stack[frame.depth].start == frame.start;
+    #[inline(always)]
+    pub(super) fn cross(&mut self, address: u64, start: u64) {
+        let (stack, depth) = (&self.recorder.stack, self.depth);
+        let is_live = |frame: &Frame| frame.depth <= depth && stack[frame.depth].start == frame.start;
         // A resumed coroutine has a frame like a handler's, but goes on in the middle of its function.
         let is_interrupted = stack.top().call == record::Frame::INTERRUPTION
-            && stack.top().start != self.thread.last.start
+            && start != self.thread.last.start
             && address == self.function().entry.address;
         let mut has_returned = false;
         match self.thread.last.ending {
@@ -97,26 +99,27 @@ impl Inspection<'_> {
             self.leave(std::mem::take(&mut has_returned));
         }
         self.settle_promises();
-        let Some(frame) = self.thread.frames.last_mut() else { return self.enter(None) };
-        frame.fragment = frame.fragment.filter(|&fragment| fragment <= stack.depth());
-        if std::mem::replace(&mut frame.reach, stack.depth()) < stack.depth() {
+        let Some(frame) = self.thread.frames.last_mut() else { return self.enter_uncalled() };
+        frame.fragment = frame.fragment.filter(|&fragment| fragment <= depth);
+        if std::mem::replace(&mut frame.reach, depth) < depth {
             self.descend();
         }
     }
 
     /// The top frame of the recorder is new.
-    #[inline]
+    #[inline(always)]
     fn descend(&mut self) {
-        let (depth, interface) = (self.recorder.stack.depth(), self.interface());
+        let depth = self.depth;
         let Some((caller, block)) = self.recorder.call_block(depth) else {
             // A fault cuts short a block that has been taken whole, so what that block destroyed may still be there.
-            (self.frame_mut().reach, self.frame_mut().values.stale) =
+            (self.frame_mut().reach, self.thread.values.stale) =
                 (self.thread.last.depth.min(depth - 1), Registers::NONE);
-            return self.enter(None);
+            return self.enter_uncalled();
         };
         let call = Place { function: caller.entry.address, address: block.exit_address };
-        if (interface.mode.is_some() || interface.za.is_some()) && self.function().kind == Kind::Ordinary {
-            self.check_interface(&interface);
+        let &Interface { mode, za, convention, .. } = self.interface();
+        if (mode.is_some() || za.is_some()) && self.function().kind == Kind::Ordinary {
+            self.check_interface();
         }
         // RISC-V links millicode and outlined code through t0, which leaves ra alone.
         let is_millicode = matches!(self.recorder.isa, Isa::Riscv(_))
@@ -124,8 +127,8 @@ impl Inspection<'_> {
             && block.instructions.last().is_some_and(|last| last.registers_written().any(|reg| reg == Reg(5)));
         let (is_tail_call, frame) = (!matches!(block.exit, Exit::Call { resume: Some(_), .. }), self.frame_mut());
         if is_tail_call && frame.fragment.is_none() {
-            frame.values.stale &= !Registers::INTEGERS;
-        } else if is_millicode || interface.convention == Convention::Fragment {
+            self.thread.values.stale &= !Registers::INTEGERS;
+        } else if is_millicode || convention == Convention::Fragment {
             frame.fragment.get_or_insert(depth);
         } else {
             frame.reach = depth - 1;
@@ -136,7 +139,8 @@ impl Inspection<'_> {
         }
     }
 
-    fn check_interface(&mut self, interface: &Interface) {
+    fn check_interface(&mut self) {
+        let interface = *self.interface();
         let (state, entry) = (SmeState::of(self.cpu), self.here(self.function().entry.address));
         let wrong_mode = match (interface.mode, state.is_streaming) {
             (Some(ModeInterface::NonStreaming), true) => Some(&problems::ENTERED_STREAMING),
@@ -157,53 +161,61 @@ impl Inspection<'_> {
         }
     }
 
+    #[cold]
+    fn enter_uncalled(&mut self) {
+        self.enter(None);
+    }
+
     #[inline(always)]
     fn enter(&mut self, call: Option<Place>) {
-        let (stack, duties, mut convention) = (&self.recorder.stack, self.duties, self.interface().convention);
-        let mut values = Values { effects: Effects::default(), stale: duties.transient };
-        if let Some(Values { effects, stale }) = call.map(|_| self.frame().values) {
-            values.effects.defines = effects.defines & duties.arguments;
-            values.effects.unread = effects.unread & duties.arguments;
+        let (top, duties, mut convention) =
+            (self.recorder.stack.top(), &self.shared.duties, self.interface().convention);
+        let (outer, mut effects, mut stale) = (self.thread.values, Effects::default(), duties.transient);
+        if call.is_some() {
+            effects.defines = outer.effects.defines & duties.arguments;
+            effects.unread = outer.effects.unread & duties.arguments;
             // A caller that leaves a fresh value in a callee-saved vector has taken the flag at its word.
             if convention == Convention::Unsaving
-                && effects.unread.intersects(duties.saved(Convention::Vector) & Registers::VECTORS)
+                && outer.effects.unread.intersects(duties.saved(Convention::Vector) & Registers::VECTORS)
             {
                 convention = Convention::Vector;
             }
             if self.frame().last_switch.is_some() {
-                values.stale |= self.zeroed_by_switch(stale & duties.arguments);
+                stale |= self.zeroed_by_switch(outer.stale & duties.arguments);
             }
         }
-        let index = self.thread.frames.len();
-        if self.thread.snapshots.len() == index {
-            self.thread.snapshots.push(Default::default());
-        }
-        self.thread.snapshots[index].take(&self.recorder.isa, self.cpu, convention);
+        let saved = duties.saved(convention);
+        self.thread.values = Values { effects, stale, untouched: saved };
         self.thread.frames.push(Frame {
-            depth: stack.depth(),
-            start: stack.top().start,
-            stack_pointer: stack.top().stack_pointer,
-            reach: stack.depth(),
+            depth: self.depth,
+            start: top.start,
+            stack_pointer: top.stack_pointer,
+            reach: self.depth,
             fragment: None,
             entry: self.function().entry.address,
             call,
             convention,
-            saved: duties.saved(convention),
+            saved,
             return_address: self.cpu[self.recorder.isa.abi().link],
             state: SmeState::of(self.cpu),
             // The support routines exist to change the state.
             is_excused: self.function().kind != Kind::Ordinary,
-            values,
+            has_snapshot: false,
+            outer,
             last_call: None,
             last_switch: None,
             last_za_write: None,
             first_loss: self.thread.losses.len(),
             first_write: self.thread.writes.len(),
         });
+        // Its callees need not keep all that it must.
+        if convention == Convention::Vector {
+            self.keep_snapshot();
+        }
     }
 
     /// Says whether the top frame has returned to its caller, rather than to some other place.
-    #[inline]
+    #[inline(always)]
     fn check_return(&mut self, target: u64) -> bool {
         let (frame, stack_pointer) = (self.frame(), self.cpu[self.recorder.isa.abi().stack_pointer]);
         let is_balanced = stack_pointer == frame.stack_pointer;
@@ -244,23 +256,27 @@ impl Inspection<'_> {
     }
 
     /// Pops the top frame, and tells its caller what became of the registers.
-    #[inline]
+    #[inline(always)]
     fn leave(&mut self, has_returned: bool) {
-        let &Frame { call, convention, saved, values: Values { effects, .. }, first_loss, first_write, .. } =
-            self.frame();
+        let &Frame { call, convention, saved, outer, first_loss, first_write, .. } = self.frame();
+        let effects = std::mem::replace(&mut self.thread.values, outer).effects;
         self.thread.frames.truncate(self.thread.frames.len() - 1);
         self.thread.losses.truncate(first_loss);
         self.thread.writes.truncate(first_write);
         let Some(call) = call.filter(|_| !self.thread.frames.is_empty()) else { return };
         let abi = self.recorder.isa.abi();
-        let volatile = !(saved | abi.stack_pointer.into() | self.duties.transient);
+        let volatile = !(saved | abi.stack_pointer.into() | self.shared.duties.transient);
         let writes = effects.writes & volatile;
         if !has_returned {
-            let values = &mut self.frame_mut().values;
-            return values.apply(&Effects { writes, defines: writes, copied: writes, ..Effects::default() });
+            return self.thread.values.apply(&Effects {
+                writes,
+                defines: writes,
+                copied: writes,
+                ..Effects::default()
+            });
         }
         // What a callee reads before it writes is an argument that it may hand back, or something that it saves.
-        let defines = writes & effects.defines & (self.duties.results(convention) | effects.reads);
+        let defines = writes & effects.defines & (self.shared.duties.results(convention) | effects.reads);
         self.note_writes(writes, call);
         let passed = Effects {
             reads: effects.reads & volatile,
@@ -269,13 +285,14 @@ impl Inspection<'_> {
             unread: Registers::NONE,
             copied: effects.copied & defines,
         };
-        self.frame_mut().values.apply(&passed);
-        self.destroy(writes & !defines, call, Destroyer::Call);
-        let (transient, frame) = (self.duties.transient, self.frame_mut());
-        (frame.values.stale, frame.last_call) = (frame.values.stale | transient, Some(call));
+        self.thread.values.apply(&passed);
+        self.thread.destroy(writes & !defines, call, Destroyer::Call);
+        self.thread.values.stale |= self.shared.duties.transient;
+        self.frame_mut().last_call = Some(call);
     }
 
     /// Linux leaves streaming mode, and keeps no predicate and nothing of RVV.
+    #[cold]
     fn finish_system_call(&mut self) {
         let (place, result) = (self.last_exit(), self.recorder.isa.abi().argument(0).into());
         let was_streaming = self.recorder.isa.is_streaming(self.last_block().location.mode);
@@ -285,10 +302,11 @@ impl Inspection<'_> {
             Isa::A64(_) => Registers::PREDICATES | Registers::UPPER_PARTS,
         };
         self.note_writes(lost, place);
-        self.destroy(lost, place, Destroyer::Call);
-        let (transient, frame) = (self.duties.transient, self.frame_mut());
-        frame.values.apply(&Effects { writes: result, defines: result, ..Effects::default() });
-        (frame.values.stale, frame.last_call) = (frame.values.stale | transient, Some(place));
+        self.thread.destroy(lost, place, Destroyer::Call);
+        self.thread.values.apply(&Effects { writes: result, defines: result, ..Effects::default() });
+        self.thread.values.stale |= self.shared.duties.transient;
+        let frame = self.frame_mut();
+        frame.last_call = Some(place);
         frame.last_switch = was_streaming.then_some(place).or(frame.last_switch);
     }
 }

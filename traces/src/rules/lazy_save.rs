@@ -35,6 +35,13 @@ pub(super) struct Armed {
     is_ruined: bool,
 }
 
+impl Armed {
+    #[inline(always)]
+    pub fn is_frozen(&self) -> bool {
+        self.frozen.is_some()
+    }
+}
+
 fn turns_za_off(instruction: &Instruction) -> bool {
     let is_off = |op: &Op| matches!(*op, Op::Set(Reg::ZA_ENABLED, value) if matches!(instruction.ops[value.index()], Op::Const(0)));
     instruction.ops.iter().any(is_off)
@@ -68,14 +75,14 @@ impl Inspection<'_> {
 
     /// TPIDR2_EL0 is not null at the start of a block.
     pub(super) fn guard_dormant_za(&mut self, block: &Block) {
-        let Some(armed) = self.thread.armed.filter(|armed| !armed.is_ruined) else { return };
+        let Some(armed) = self.thread.armed.filter(|armed| block.plan.destroys_za && !armed.is_ruined) else { return };
         let Some(destroyer) = first_za_destroyer(&block.instructions) else { return };
         let (stack, owner) = (&self.recorder.stack, armed.owner.0);
         let has_called = stack.depth() != owner || !stack.is_full() && stack[owner + 1].start >= armed.clock;
         let problem = match turns_za_off(destroyer) {
             true => &problems::DORMANT_TURNED_OFF,
             false if has_called => &problems::DORMANT_WRITTEN,
-            false if self.is_thorough => &problems::WRITTEN_AFTER_ARMING,
+            false if self.shared.is_thorough => &problems::WRITTEN_AFTER_ARMING,
             false => return,
         };
         if self.cpu[Reg::ZA_ENABLED] != 0 && self.is_pending(self.cpu[Reg::TPIDR2]) {
@@ -108,7 +115,7 @@ impl Inspection<'_> {
             Some(Armed { place, block_address: value, owner, clock: stack.clock, frozen: None, is_ruined });
         if is_ruined {
             self.report(&problems::ARMED_WHILE_OFF, self.here(address), Registers::ZA, self.thread.za_write);
-        } else if self.is_thorough {
+        } else if self.shared.is_thorough {
             self.note_arming(address);
             self.check_early_arming(place);
         }
@@ -119,7 +126,7 @@ impl Inspection<'_> {
         let Some(block) = self.save_block(armed.block_address).filter(|_| self.owner_is_live(armed)) else { return };
         let row = self.recorder.isa.of_thread(self.cpu).lengths().streaming;
         let za = self.cpu.vectors.bytes(Loc::ZA, usize::from(block.slices).min(row) * row);
-        self.committed.insert(armed.place.address);
+        self.shared.committed.insert(armed.place.address);
         if !block.is_empty()
             && self.cpu[Reg::ZA_ENABLED] != 0
             && self.cpu.memory.bytes(block.buffer, za.len()) != Ok(za)
@@ -147,9 +154,8 @@ impl Inspection<'_> {
     }
 
     /// Blames the block that has just run if the TPIDR2 block has changed beneath its owner.
-    #[inline]
     pub(super) fn check_block_is_frozen(&mut self) {
-        let Some(armed) = self.thread.armed.filter(|armed| armed.frozen.is_some()) else { return };
+        let Some(armed) = self.thread.armed.filter(Armed::is_frozen) else { return };
         let depth = self.thread.last.depth;
         let is_beneath = depth > armed.owner.0 && self.owner_is_live(&armed);
         if is_beneath && armed.frozen != self.save_block(armed.block_address) {

@@ -50,7 +50,7 @@ impl Inspection<'_> {
         if !self.recorder.context(depth).is_selected {
             return;
         }
-        let Log { findings, index } = &mut *self.log;
+        let Log { findings, index } = &mut self.shared.log;
         let index = *index.entry((problem.rule, problem.severity, place.address)).or_insert_with(|| {
             let sites = (1..=depth).rev().filter_map(|depth| self.recorder.context(depth).site);
             let callers = sites.map(|site| &self.recorder.sites[site]);

@@ -4,6 +4,7 @@
 //! pending. A thorough run also looks at the start of each block. Both tiers can do that, because it needs the values
 //! of registers only just after a call or a return, when compiled code has written them all back.
 
+mod blocks;
 mod effects;
 mod frames;
 mod interface;
@@ -13,6 +14,7 @@ mod problems;
 mod promises;
 mod rule;
 mod saved;
+mod shortcut;
 mod stale;
 mod waste;
 
@@ -21,24 +23,33 @@ pub(crate) use lazy_save::first_za_destroyer;
 pub use log::{Finding, Place};
 pub use problems::Problem;
 pub use rule::{Rule, Severity};
+pub use shortcut::{Shortcut, Update};
 
-use isa::{Class, Cpu, Fault, Illegal, Isa, Reg, Registers, Signal};
+use isa::{Cpu, Fault, Illegal, Isa, Reg, Registers, Signal};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Block, BlockId, Function, FunctionId};
 use crate::record::Recorder;
-use effects::{Effects, Ending, Reach, Summary};
+use effects::{Ending, Summary};
 use interface::Duties;
 use log::Log;
-use stale::Destroyer;
+use stale::Values;
 
 pub struct Rules {
+    /// The running thread's.
+    pub thread: ThreadRules,
+    shared: Shared,
+    /// By function.
+    summaries: Vec<Vec<Option<Summary>>>,
+}
+
+/// What all threads have in common.
+struct Shared {
     is_thorough: bool,
     duties: Duties,
     log: Log,
     /// By function.
     interfaces: Vec<Interface>,
-    summaries: Vec<Vec<Option<Summary>>>,
     /// The instructions whose saves have been committed, and the frame in which each last armed one.
     committed: FxHashSet<u64>,
     armings: FxHashMap<u64, u64>,
@@ -46,13 +57,17 @@ pub struct Rules {
 
 /// What the rules keep for one thread.
 #[derive(Default)]
-pub(crate) struct Thread {
+pub struct ThreadRules {
+    /// Those of the top frame.
+    values: Values,
+    /// The reasons to look closely at a block: see [`shortcut`].
+    alerts: u64,
+    last: LastBlock,
     armed: Option<lazy_save::Armed>,
     /// The last changes of PSTATE.SM and of PSTATE.ZA.
     switch: Option<Place>,
     za_write: Option<Place>,
     is_za_on: bool,
-    last: LastBlock,
     frames: Vec<frames::Frame>,
     /// For each frame, and for some that have been left.
     snapshots: Vec<saved::Snapshot>,
@@ -65,17 +80,34 @@ pub(crate) struct Thread {
 
 #[derive(Clone, Copy)]
 struct LastBlock {
-    function: FunctionId,
-    block: BlockId,
+    code: Code,
     ending: Ending,
     /// Of its frame in the recorder.
     depth: usize,
     start: u64,
 }
 
+/// A block of a function, in one word.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Code(u64);
+
+impl Code {
+    #[inline(always)]
+    fn new(function: FunctionId, block: BlockId) -> Code {
+        Code(u64::from(function.0) << 32 | u64::from(block.0))
+    }
+
+    #[inline(always)]
+    fn find(self, recorder: &Recorder) -> (&Function, &Block) {
+        let function = recorder.function(FunctionId((self.0 >> 32) as u32));
+        (function, function.block(BlockId(self.0 as u32)))
+    }
+}
+
 impl Default for LastBlock {
     fn default() -> LastBlock {
-        LastBlock { function: FunctionId(0), block: BlockId::ENTRY, ending: Ending::Plain, depth: usize::MAX, start: 0 }
+        LastBlock { code: Code(0), ending: Ending::Plain, depth: usize::MAX, start: 0 }
     }
 }
 
@@ -83,112 +115,74 @@ impl Default for LastBlock {
 struct Inspection<'a> {
     recorder: &'a Recorder,
     cpu: &'a Cpu,
-    thread: &'a mut Thread,
-    is_thorough: bool,
-    duties: &'a Duties,
-    interfaces: &'a [Interface],
-    log: &'a mut Log,
-    committed: &'a mut FxHashSet<u64>,
-    armings: &'a mut FxHashMap<u64, u64>,
+    thread: &'a mut ThreadRules,
+    shared: &'a mut Shared,
+    /// Of the recorder's top frame.
+    current: FunctionId,
+    depth: usize,
 }
 
 impl Rules {
     pub fn new(isa: &Isa, is_thorough: bool) -> Rules {
-        let (log, interfaces, summaries, committed, armings) = Default::default();
-        Rules { is_thorough, duties: Duties::of(isa), log, interfaces, summaries, committed, armings }
-    }
-
-    #[inline]
-    pub fn is_thorough(&self) -> bool {
-        self.is_thorough
+        let (log, interfaces, committed, armings) = Default::default();
+        let shared = Shared { is_thorough, duties: Duties::of(isa), log, interfaces, committed, armings };
+        Rules { thread: ThreadRules::default(), shared, summaries: Vec::new() }
     }
 
     /// Whether [`Rules::inspect`] has anything to do at the start of this block.
     #[inline]
     pub fn wants(&self, block: &Block, cpu: &Cpu) -> bool {
-        self.is_thorough || block.plan.destroys_za && cpu[Reg::TPIDR2] != 0
+        self.shared.is_thorough || block.plan.destroys_za && cpu[Reg::TPIDR2] != 0
     }
 
     /// A thorough run must be told of each function, in the order in which the recorder numbers them.
     pub fn declare(&mut self, function: &Function, interface: Interface) {
-        self.interfaces.push(Interface { convention: interface.convention.of(function), ..interface });
+        self.shared.interfaces.push(Interface { convention: interface.convention.of(function), ..interface });
         self.summaries.push(Vec::new());
     }
 
-    #[inline]
-    fn look(
-        &mut self,
-        recorder: &mut Recorder,
-        cpu: &Cpu,
-        look: impl FnOnce(&mut Inspection, &mut [Vec<Option<Summary>>]),
-    ) {
-        let mut thread = recorder.stack.rules.take().unwrap_or_default();
-        let Rules { is_thorough, duties, log, interfaces, summaries, committed, armings } = self;
-        let is_thorough = *is_thorough;
-        look(
-            &mut Inspection {
-                recorder,
-                cpu,
-                thread: &mut thread,
-                is_thorough,
-                duties,
-                interfaces,
-                log,
-                committed,
-                armings,
-            },
-            summaries,
-        );
-        recorder.stack.rules = Some(thread);
+    #[inline(always)]
+    fn look<'a>(&'a mut self, recorder: &'a Recorder, cpu: &'a Cpu, current: FunctionId) -> Inspection<'a> {
+        let Rules { thread, shared, .. } = self;
+        Inspection { recorder, cpu, thread, shared, current, depth: recorder.stack.depth() }
+    }
+
+    /// In a thorough run, follows a call or a return to the block at `address` of the current function.
+    #[inline(always)]
+    pub fn arrive(&mut self, recorder: &Recorder, cpu: &Cpu, function: FunctionId, address: u64) {
+        let mut inspection = self.look(recorder, cpu, function);
+        inspection.catch_up(address);
+        inspection.thread.alerts = inspection.thread.lasting_alerts();
     }
 
     /// The current function is about to run this block.
     #[inline(always)]
-    pub fn inspect(&mut self, recorder: &mut Recorder, cpu: &Cpu, function: FunctionId, id: BlockId) {
-        let (depth, start) = (recorder.stack.depth(), recorder.stack.top().start);
-        let is_up_to_date = |thread: &Thread| {
-            let last = &thread.last;
-            (last.depth, last.start, last.ending) == (depth, start, Ending::Plain) && thread.armed.is_none()
-        };
-        if !recorder.stack.rules.as_deref().is_some_and(is_up_to_date) {
-            self.catch_up(recorder, cpu, function, id);
+    pub fn inspect(&mut self, recorder: &Recorder, cpu: &Cpu, current: FunctionId, id: BlockId) {
+        let Rules { thread, shared, summaries } = self;
+        let mut inspection = Inspection { recorder, cpu, thread, shared, current, depth: recorder.stack.depth() };
+        let block = inspection.function().block(id);
+        if !inspection.shared.is_thorough {
+            return inspection.guard_dormant_za(block);
         }
-        let summary = self.summaries.get(function.0 as usize).and_then(|blocks| blocks.get(id.index())?.as_ref());
-        if let (Some(summary), Some(thread)) = (summary, &mut recorder.stack.rules)
-            && thread.take_plainly(summary, function, id)
-        {
-            thread.last = LastBlock { function, block: id, ending: summary.ending, depth, start };
-        } else {
-            self.take_closely(recorder, cpu, function, id);
+        inspection.catch_up(block.location.address);
+        let summaries = &mut summaries[current.0 as usize];
+        if summaries.get(id.index()).is_none_or(Option::is_none) {
+            inspection.summarise(id, summaries);
         }
-    }
-
-    #[inline(never)]
-    fn catch_up(&mut self, recorder: &mut Recorder, cpu: &Cpu, function: FunctionId, id: BlockId) {
-        if self.is_thorough {
-            self.look(recorder, cpu, |inspection, _| inspection.catch_up(function, id));
-        }
-    }
-
-    #[inline(never)]
-    fn take_closely(&mut self, recorder: &mut Recorder, cpu: &Cpu, function: FunctionId, id: BlockId) {
-        self.look(recorder, cpu, |inspection, summaries| {
-            if inspection.is_thorough {
-                inspection.take_block(function, id, &mut summaries[function.0 as usize]);
-            } else {
-                inspection.guard_dormant_za(inspection.function().block(id));
-            }
-        });
+        summaries[id.index()].iter().for_each(|summary| inspection.take_block(id, block, summary));
     }
 
     /// The instruction at `address` has raised a signal.
     #[inline(always)]
-    pub fn signal(&mut self, recorder: &mut Recorder, cpu: &Cpu, signal: Signal, value: u64, address: u64) {
+    pub fn signal(&mut self, recorder: &Recorder, cpu: &Cpu, signal: Signal, value: u64, address: u64) {
         match signal {
-            Signal::Tpidr2Write => self.look(recorder, cpu, |it, _| it.write_tpidr2(address, value)),
+            Signal::Tpidr2Write => {
+                self.look(recorder, cpu, recorder.current()).write_tpidr2(address, value);
+                self.thread.alerts |= self.thread.lasting_alerts();
+            }
             Signal::StreamingWrite | Signal::ZaWrite => {
                 let place = Place { function: recorder.function(recorder.current()).entry.address, address };
-                let (thread, is_za_on) = (recorder.stack.rules.get_or_insert_default(), cpu[Reg::ZA_ENABLED] != 0);
+                let (thread, is_za_on) = (&mut self.thread, cpu[Reg::ZA_ENABLED] != 0);
                 if signal == Signal::StreamingWrite && value != 0 {
                     thread.switch = Some(place);
                 }
@@ -201,160 +195,55 @@ impl Rules {
     }
 
     /// Explains the fault that ended the run, if a calling rule can.
-    pub fn explain(&mut self, recorder: &mut Recorder, cpu: &Cpu, fault: Fault, address: u64) {
-        self.look(recorder, cpu, |inspection, _| {
-            let (thread, none) = (&inspection.thread, Registers::NONE);
-            let (problem, registers, related) = match fault {
-                Fault::Illegal(Illegal::AdvSimdInStreaming | Illegal::SveInStreaming) => {
-                    (&problems::NON_STREAMING_INSTRUCTION, none, thread.switch)
-                }
-                Fault::Illegal(Illegal::StreamingRequired | Illegal::SveOutsideStreaming) => {
-                    (&problems::STREAMING_INSTRUCTION, none, thread.switch)
-                }
-                Fault::Illegal(Illegal::ZaRequired) => (&problems::ZA_INSTRUCTION, Registers::ZA, thread.za_write),
-                Fault::Illegal(Illegal::VectorTypeIllegal) => {
-                    (&problems::CONFIG_UNSET, Registers::CONFIG, thread.frames.last().and_then(|frame| frame.last_call))
-                }
-                _ => return,
-            };
-            inspection.report(problem, inspection.here(address), registers, related);
-        });
+    pub fn explain(&mut self, recorder: &Recorder, cpu: &Cpu, fault: Fault, address: u64) {
+        let mut inspection = self.look(recorder, cpu, recorder.current());
+        let (thread, none) = (&inspection.thread, Registers::NONE);
+        let (problem, registers, related) = match fault {
+            Fault::Illegal(Illegal::AdvSimdInStreaming | Illegal::SveInStreaming) => {
+                (&problems::NON_STREAMING_INSTRUCTION, none, thread.switch)
+            }
+            Fault::Illegal(Illegal::StreamingRequired | Illegal::SveOutsideStreaming) => {
+                (&problems::STREAMING_INSTRUCTION, none, thread.switch)
+            }
+            Fault::Illegal(Illegal::ZaRequired) => (&problems::ZA_INSTRUCTION, Registers::ZA, thread.za_write),
+            Fault::Illegal(Illegal::VectorTypeIllegal) => {
+                (&problems::CONFIG_UNSET, Registers::CONFIG, thread.frames.last().and_then(|frame| frame.last_call))
+            }
+            _ => return,
+        };
+        inspection.report(problem, inspection.here(address), registers, related);
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.log.findings.iter().filter(|finding| self.is_confirmed(finding))
-    }
-}
-
-impl Thread {
-    /// Takes a block that uses no doubtful value and nothing but registers, or says that this is not one.
-    #[inline(always)]
-    fn take_plainly(&mut self, summary: &Summary, function: FunctionId, id: BlockId) -> bool {
-        // Most blocks are scalar, and saying so halves the work.
-        match summary.reach {
-            Reach::Scalars => self.take_effects(summary.effects.within(Registers::SCALARS), function, id),
-            Reach::Registers => self.take_effects(summary.effects, function, id),
-            Reach::State => false,
-        }
-    }
-
-    #[inline(always)]
-    fn take_effects(&mut self, effects: Effects, function: FunctionId, id: BlockId) -> bool {
-        let frame = self.frames.last_mut().filter(|frame| !effects.reads.intersects(frame.values.stale));
-        let Some(frame) = frame else { return false };
-        if !frame.newly_written(effects.writes).is_empty() {
-            self.writes.push(saved::Write::Block(function, id));
-        }
-        frame.values.apply(&effects);
-        true
+        self.shared.log.findings.iter().filter(|finding| self.is_confirmed(finding))
     }
 }
 
 impl<'a> Inspection<'a> {
-    #[inline]
+    #[inline(always)]
     fn function(&self) -> &'a Function {
-        self.recorder.function(self.recorder.current())
+        self.recorder.function(self.current)
     }
 
-    #[inline]
-    fn interface(&self) -> Interface {
-        self.interfaces[self.recorder.current().0 as usize]
+    #[inline(always)]
+    fn interface(&self) -> &Interface {
+        &self.shared.interfaces[self.current.0 as usize]
     }
 
     /// An instruction of the current function, and the depth of its frame.
     #[inline]
     fn here(&self, address: u64) -> (Place, usize) {
-        (Place { function: self.function().entry.address, address }, self.recorder.stack.depth())
+        (Place { function: self.function().entry.address, address }, self.depth)
     }
 
     #[inline]
     fn last_block(&self) -> &'a Block {
-        self.recorder.function(self.thread.last.function).block(self.thread.last.block)
+        self.thread.last.code.find(self.recorder).1
     }
 
     #[inline]
     fn last_exit(&self) -> Place {
-        let function = self.recorder.function(self.thread.last.function).entry.address;
-        Place { function, address: self.last_block().exit_address }
-    }
-
-    /// Looks at what has happened since the last block.
-    #[inline]
-    fn catch_up(&mut self, function: FunctionId, id: BlockId) {
-        let (stack, last) = (&self.recorder.stack, &self.thread.last);
-        let has_crossed = (last.depth, last.start, last.ending) != (stack.depth(), stack.top().start, Ending::Plain);
-        if self.thread.armed.is_some() {
-            self.check_block_is_frozen();
-        }
-        if has_crossed {
-            self.cross(self.recorder.function(function).block(id).location.address);
-        }
-    }
-
-    #[inline]
-    fn take_block(&mut self, function: FunctionId, id: BlockId, summaries: &mut Vec<Option<Summary>>) {
-        let (stack, block) = (&self.recorder.stack, self.recorder.function(function).block(id));
-        if summaries.get(id.index()).is_none_or(Option::is_none) {
-            self.summarise(id, summaries);
-        }
-        let Some(summary) = &summaries[id.index()] else { return };
-        if !(summary.destroys | summary.reads_out).is_empty() {
-            self.touch_promised_state(block, summary);
-            self.guard_dormant_za(block);
-        }
-        if let Some(address) = summary.sets_idle_config {
-            self.report(&problems::IDLE_CONFIG, self.here(address), Registers::CONFIG, None);
-        }
-        if !self.frame().newly_written(summary.effects.writes).is_empty() {
-            self.thread.writes.push(saved::Write::Block(function, id));
-        }
-        let values = &mut self.frame_mut().values;
-        let doubtful = summary.effects.reads & values.stale | summary.slice_indices & !values.effects.defines;
-        if doubtful.is_empty() && !summary.is_special {
-            values.apply(&summary.effects);
-        } else {
-            self.take_instructions(block, summary);
-        }
-        self.thread.last =
-            LastBlock { function, block: id, ending: summary.ending, depth: stack.depth(), start: stack.top().start };
-    }
-
-    #[cold]
-    fn summarise(&mut self, id: BlockId, summaries: &mut Vec<Option<Summary>>) {
-        let (function, isa) = (self.function(), &self.recorder.isa);
-        let is_streaming = |block: &Block| isa.is_streaming(block.location.mode);
-        if summaries.is_empty() && function.blocks.iter().any(is_streaming) {
-            self.find_stack_hazards();
-        }
-        summaries.resize_with(function.blocks.len(), || None);
-        summaries[id.index()] = Some(Summary::of(isa, function.block(id), waste::idle_config(function, id)));
-    }
-
-    fn take_instructions(&mut self, block: &Block, summary: &Summary) {
-        for (instruction, usage) in block.instructions.iter().zip(&summary.usages) {
-            if !matches!(instruction.class, Class::StreamingWrite | Class::ZaToggle | Class::SmeState) {
-                if effects::sets_stack(&self.recorder.isa, usage) {
-                    self.thread.stack_change = self.recorder.stack.clock;
-                }
-                self.follow(instruction, usage);
-                continue;
-            }
-            let (place, _) = self.here(instruction.address);
-            if effects::writes_za_state(instruction) {
-                self.frame_mut().last_za_write = Some(place);
-            }
-            if !usage.writes.intersects(Registers::VECTORS) {
-                self.follow(instruction, usage);
-            } else if self.switches(instruction) {
-                self.check_switch_is_needed(block, place);
-                self.destroy(Registers::SCALABLE, place, Destroyer::Switch);
-                self.frame_mut().last_switch = Some(place);
-            }
-        }
-    }
-
-    /// A write of SVCR from a register may leave the mode alone, so what it does to the registers is not judged.
-    fn switches(&self, instruction: &isa::Instruction) -> bool {
-        instruction.flow != isa::Flow::Redispatch
+        let (function, block) = self.thread.last.code.find(self.recorder);
+        Place { function: function.entry.address, address: block.exit_address }
     }
 }

@@ -2,11 +2,9 @@
 
 use isa::{Class, Cpu, Isa, Loc, Reg, Registers};
 
-use super::frames::Frame;
 use super::interface::Convention;
 use super::log::Place;
-use super::{Inspection, problems};
-use crate::code::{BlockId, FunctionId};
+use super::{Code, Inspection, problems};
 
 /// The registers that hold the callee-saved scalars, in runs of `RUN`.
 const RUN: usize = 12;
@@ -50,11 +48,16 @@ impl Snapshot {
     }
 
     /// Those of `registers` that have changed.
-    #[inline]
+    #[inline(always)]
     fn changes(&self, isa: &Isa, cpu: &Cpu, registers: Registers) -> Registers {
         let words = Snapshot::words(isa, cpu, 0).into_iter().zip(self.words[0]);
         let are_integers_kept = words.fold(0, |bits, (now, before)| bits | now ^ before) == 0;
         let suspects = if are_integers_kept { registers & !Registers::INTEGERS } else { registers };
+        if suspects.is_empty() { suspects } else { self.confirm(isa, cpu, suspects) }
+    }
+
+    #[inline(never)]
+    fn confirm(&self, isa: &Isa, cpu: &Cpu, suspects: Registers) -> Registers {
         suspects.members().filter(|&one| self.differs(isa, cpu, one)).collect()
     }
 
@@ -83,22 +86,27 @@ impl Snapshot {
 #[derive(Clone, Copy)]
 pub(super) enum Write {
     /// The instruction is looked for only if there is a finding.
-    Block(FunctionId, BlockId),
+    Block(Code),
     Call(Place, Registers),
 }
 
-impl Frame {
-    /// The callee-saved registers among `writes` that the frame has not written before.
-    #[inline(always)]
-    pub fn newly_written(&self, writes: Registers) -> Registers {
-        writes & self.saved & !self.values.effects.writes
-    }
-}
-
 impl Inspection<'_> {
-    #[inline]
+    /// Call it before the top frame first changes a callee-saved register. Many never do.
+    #[inline(always)]
+    pub(super) fn keep_snapshot(&mut self) {
+        let (index, frame) = (self.thread.frames.len() - 1, self.frame_mut());
+        if !std::mem::replace(&mut frame.has_snapshot, true) {
+            let (convention, snapshots) = (frame.convention, &mut self.thread.snapshots);
+            if snapshots.len() <= index {
+                snapshots.resize_with(index + 1, Snapshot::default);
+            }
+            snapshots[index].take(&self.recorder.isa, self.cpu, convention);
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn note_writes(&mut self, writes: Registers, call: Place) {
-        if !self.frame().newly_written(writes).is_empty() {
+        if writes.intersects(self.thread.values.untouched) {
             self.thread.writes.push(Write::Call(call, writes));
         }
     }
@@ -106,20 +114,23 @@ impl Inspection<'_> {
     fn first_writer(&self, register: Registers) -> Option<Place> {
         self.thread.writes[self.frame().first_write..].iter().find_map(|write| match *write {
             Write::Call(place, writes) => writes.intersects(register).then_some(place),
-            Write::Block(function, block) => {
-                let (function, isa) = (self.recorder.function(function), &self.recorder.isa);
-                let mut instructions = function.block(block).instructions.iter();
+            Write::Block(code) => {
+                let ((function, block), isa) = (code.find(self.recorder), &self.recorder.isa);
+                let mut instructions = block.instructions.iter();
                 let writer = instructions.find(|one| isa.usage(one).writes.intersects(register))?;
                 Some(Place { function: function.entry.address, address: writer.address })
             }
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_saved_registers(&mut self) {
         let (frame, isa) = (self.frame(), &self.recorder.isa);
-        let effects = frame.values.effects;
+        let effects = self.thread.values.effects;
         let written = effects.writes & frame.saved;
+        if written.is_empty() || !frame.has_snapshot {
+            return;
+        }
         let changed = self.thread.snapshots[self.thread.frames.len() - 1].changes(isa, self.cpu, written);
         let unrestored = written & !(effects.reads & effects.copied);
         if !(changed | unrestored).is_empty() {
@@ -145,13 +156,14 @@ impl Inspection<'_> {
             self.report(problem, (place, depth), registers, Some(exit));
         }
         // The callers that were counting on these registers are not at fault.
-        self.thread.frames.iter_mut().rev().take(64).for_each(|frame| frame.values.effects.writes &= !changed);
+        self.thread.values.effects.writes &= !changed;
+        self.thread.frames.iter_mut().rev().take(64).for_each(|frame| frame.outer.effects.writes &= !changed);
     }
 
     #[cold]
     pub(super) fn check_stray_return(&mut self, target: u64, is_balanced: bool) {
         let (frame, exit, link) = (self.frame(), self.last_exit(), self.recorder.isa.abi().link);
-        let is_reloaded = frame.values.effects.copied.intersects(link.into());
+        let is_reloaded = self.thread.values.effects.copied.intersects(link.into());
         // An unwinder loads the handler's address, and adds to the stack pointer what lies between.
         if is_reloaded && !is_balanced && self.recorder.isa.fetch(&self.cpu.memory, target).is_ok() {
             return;

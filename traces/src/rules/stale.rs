@@ -5,7 +5,7 @@ use isa::{Instruction, Registers, Usage};
 use super::effects::Effects;
 use super::frames::Frame;
 use super::log::Place;
-use super::{Inspection, problems};
+use super::{Inspection, ThreadRules, problems};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Destroyer {
@@ -25,11 +25,13 @@ pub(super) struct Loss {
 }
 
 /// A register that is neither valid nor stale has never held anything of the frame's.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Values {
     /// What the frame has done since its entry, with its arguments as the first definitions.
     pub effects: Effects,
     pub stale: Registers,
+    /// The callee-saved registers that it has not written.
+    pub untouched: Registers,
 }
 
 impl Values {
@@ -37,31 +39,27 @@ impl Values {
     pub fn apply(&mut self, effects: &Effects) {
         self.effects = self.effects.then(effects);
         self.stale &= !effects.writes;
+        self.untouched &= !effects.writes;
+    }
+}
+
+impl ThreadRules {
+    #[inline(always)]
+    pub(super) fn destroy(&mut self, registers: Registers, place: Place, destroyer: Destroyer) {
+        let Some(&Frame { first_loss, depth, .. }) = self.frames.last() else { return };
+        let mut values = self.values;
+        let lost = registers & values.effects.defines;
+        values.apply(&Effects { writes: registers, ..Effects::default() });
+        let Values { stale, effects, .. } = std::mem::replace(&mut self.values, values);
+        self.values.stale = stale | lost;
+        if !lost.is_empty() {
+            let loss = Loss { registers: lost, unread: lost & effects.unread, place, depth, destroyer };
+            replace_loss(&mut self.losses, first_loss, stale, loss);
+        }
     }
 }
 
 impl Inspection<'_> {
-    #[inline]
-    pub(super) fn destroy(&mut self, registers: Registers, place: Place, destroyer: Destroyer) {
-        let (Some(Frame { values, first_loss, depth, .. }), losses) =
-            (self.thread.frames.last_mut(), &mut self.thread.losses)
-        else {
-            return;
-        };
-        let lost = registers & values.effects.defines;
-        if !lost.is_empty() {
-            let unread = lost & values.effects.unread;
-            replace_loss(
-                losses,
-                *first_loss,
-                values.stale,
-                Loss { registers: lost, unread, place, depth: *depth, destroyer },
-            );
-        }
-        values.stale |= lost;
-        values.effects = values.effects.then(&Effects { writes: registers, ..Effects::default() });
-    }
-
     fn loss_of(&self, register: Registers) -> Option<Loss> {
         self.thread.losses.iter().rfind(|loss| loss.registers.intersects(register)).copied()
     }
@@ -76,12 +74,11 @@ impl Inspection<'_> {
 
     /// Takes one instruction of the current block.
     pub(super) fn follow(&mut self, instruction: &Instruction, usage: &Usage) {
-        let Values { effects, stale } = self.frame().values;
-        let (here, transient) = (self.here(instruction.address), self.duties.transient);
+        let Values { effects, stale, .. } = self.thread.values;
+        let (here, transient) = (self.here(instruction.address), self.shared.duties.transient);
         if !usage.slice_index.is_empty() && !usage.slice_index.intersects(effects.defines | stale) {
-            let caller = self.thread.frames.iter().rev().nth(1);
             let is_inherited = !usage.slice_index.intersects(effects.writes)
-                && caller.is_some_and(|caller| caller.values.effects.defines.intersects(usage.slice_index));
+                && self.frame().outer.effects.defines.intersects(usage.slice_index);
             let problem = if is_inherited { &problems::INDEX_INHERITED } else { &problems::INDEX_UNSET };
             self.report(problem, here, usage.slice_index, None);
         }
@@ -91,20 +88,20 @@ impl Inspection<'_> {
             let problem = if is_whole_move { &problems::WHOLE_MOVE_UNCONFIGURED } else { &problems::CONFIG_UNSET };
             self.report(problem, here, unset, self.frame().last_call);
             // The first use stands for all until the next call.
-            self.frame_mut().values.stale &= if is_whole_move { !Registers::NONE } else { !unset };
+            self.thread.values.stale &= if is_whole_move { !Registers::NONE } else { !unset };
         }
         for register in (usage.operands & stale & !transient).members() {
             self.check_use(here.0, usage, register);
         }
         let sources = usage.reads & !(transient | Registers::PREDICATES & usage.operands);
         let carried = self.loss_of(sources).filter(|_| usage.is_move && (sources & !stale).is_empty());
-        self.frame_mut().values.apply(&Effects::of(usage));
+        self.thread.values.apply(&Effects::of(usage));
         if let Some(loss) = carried {
             let unread = if loss.unread.intersects(sources) { usage.defines } else { Registers::NONE };
-            let Frame { values, first_loss, .. } = self.frame_mut();
+            let (first, values) = (self.frame().first_loss, &mut self.thread.values);
             (values.stale, values.effects.defines) =
                 (values.stale | usage.defines, values.effects.defines & !usage.defines);
-            let (first, stale) = (*first_loss, values.stale);
+            let stale = values.stale;
             replace_loss(&mut self.thread.losses, first, stale, Loss { registers: usage.defines, unread, ..loss });
         }
     }
@@ -115,7 +112,7 @@ impl Inspection<'_> {
         if !register.intersects(!Registers::INTEGERS | usage.addresses | usage.slice_index | loss.unread) {
             return;
         }
-        let depth = self.recorder.stack.depth();
+        let depth = self.depth;
         match loss.destroyer {
             Destroyer::Switch if loss.depth != self.frame().depth => {
                 self.report(&problems::PASSED_AFTER_SWITCH, (loss.place, loss.depth), register, Some(place));
@@ -123,12 +120,12 @@ impl Inspection<'_> {
             Destroyer::Switch => self.report(&problems::USED_AFTER_SWITCH, (place, depth), register, Some(loss.place)),
             Destroyer::Call => self.report(&problems::USED_AFTER_CALL, (place, depth), register, Some(loss.place)),
         }
-        self.frame_mut().values.stale &= !register;
+        self.thread.values.stale &= !register;
     }
 }
 
 /// Adds a loss to those of a frame, which start at `first`, and drops those that no longer explain anything.
-#[inline]
+#[inline(always)]
 fn replace_loss(losses: &mut Vec<Loss>, first: usize, stale: Registers, new: Loss) {
     for index in (first..losses.len()).rev() {
         losses[index].registers &= stale & !new.registers;

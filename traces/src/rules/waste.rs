@@ -49,15 +49,14 @@ pub(super) fn idle_config(function: &Function, id: BlockId) -> Option<u64> {
 impl Inspection<'_> {
     /// The block ends with a real mode switch at `place`.
     pub(super) fn check_switch_is_needed(&mut self, block: &Block, place: Place) {
-        let (last, depth) = (&self.thread.last, self.recorder.stack.depth());
-        let follows_switch = last.depth == depth && self.frame().last_switch == Some(self.last_exit());
+        let (depth, follows_switch) = (self.depth, self.frame().last_switch == Some(self.last_exit()));
         let only_moves = |(one, role): (&Instruction, &Option<_>)| {
             role.is_some() || one.address == place.address || self.recorder.isa.usage(one).is_move
         };
-        let is_known = self.log.has(&problems::IDLE_SWITCH, place.address);
+        let is_known = || self.shared.log.has(&problems::IDLE_SWITCH, place.address);
         if follows_switch
             && !block.plan.marks_work
-            && (is_known || block.instructions.iter().zip(&block.roles).all(only_moves))
+            && (is_known() || block.instructions.iter().zip(&block.roles).all(only_moves))
         {
             self.report(&problems::IDLE_SWITCH, (place, depth), Registers::NONE, self.frame().last_switch);
         }
@@ -67,7 +66,7 @@ impl Inspection<'_> {
     pub(super) fn note_arming(&mut self, address: u64) {
         let user = self.recorder.user_depth();
         let (start, here) = (self.recorder.stack[user].start, self.here(address));
-        if user == here.1 && self.armings.insert(address, start) == Some(start) {
+        if user == here.1 && self.shared.armings.insert(address, start) == Some(start) {
             self.report(&problems::IDLE_SAVE, here, Registers::ZA, None);
         }
     }
@@ -108,7 +107,7 @@ impl Rules {
     /// Whether the rest of the run bore a finding out.
     pub(super) fn is_confirmed(&self, finding: &Finding) -> bool {
         match finding.problem.rule {
-            super::Rule::IdleLazySave => !self.committed.contains(&finding.backtrace[0].address),
+            super::Rule::IdleLazySave => !self.shared.committed.contains(&finding.backtrace[0].address),
             super::Rule::IdleVectorConfig => finding.count > 1,
             _ => true,
         }

@@ -179,7 +179,7 @@ impl Stopwatch {
     }
 }
 
-pub fn run(sim: &Path, arch: Arch, controls: Controls, only: &str) -> Result<()> {
+pub fn run(sim: &Path, arch: Arch, controls: Controls, only: &[String]) -> Result<()> {
     let (target, guest, random) = (Target::usual(arch), prebuilt::path("trials", arch), &mut Rng::with_seed(0));
 
     let (isa, mut qemu) = (target.isa(), Stopwatch::start(&mut target.qemu(&guest))?);
@@ -189,7 +189,9 @@ pub fn run(sim: &Path, arch: Arch, controls: Controls, only: &str) -> Result<()>
     ];
     let is_slower = |&[qemu, sim]: &[f64; 2]| sim > qemu + RESOLUTION;
     let mut timings = Vec::new();
-    for (form, words) in forms::find(arch).into_iter().filter(|(form, _)| form.starts_with(only)) {
+    for (form, words) in
+        forms::find(arch).into_iter().filter(|(form, _)| only.iter().any(|start| form.starts_with(start)))
+    {
         let is_float = ["f", "bf", "vf", "scvtf", "ucvtf"].iter().any(|prefix| form.starts_with(prefix));
         let mut candidates = words.into_iter().filter(|&word| word & 3 == 3 || arch == Arch::A64);
         let word = candidates.find(|&word| is_testable(&isa, word) && !legal_modes(target, word).is_empty());
@@ -204,8 +206,11 @@ pub fn run(sim: &Path, arch: Arch, controls: Controls, only: &str) -> Result<()>
             };
             // Compiling takes far longer than timing, and is needless for what wins even when interpreted.
             let mut times = time(&mut interpreter, 1)?;
-            if times.as_ref().is_some_and(is_slower) {
-                times = time(&mut compiler, 7)?;
+            // A busy moment on the machine must not count, so a form is slower only if it is so each time.
+            for _ in 0..3 {
+                if times.as_ref().is_some_and(is_slower) {
+                    times = time(&mut compiler, 3)?;
+                }
             }
             let sew = if arch == Arch::Rv { format!(" (e{})", 8 << (mode.0 >> 3 & 3)) } else { String::new() };
             timings.extend(times.map(|times| (times, isa.disassemble(0, lifted.word) + &sew)));

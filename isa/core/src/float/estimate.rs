@@ -5,6 +5,7 @@
 
 use super::format::{Context, Kind, Number};
 use super::host::HostFloat;
+use crate::Lane;
 
 /// Half of the last place of a number with `precision` bits of fraction.
 #[inline(always)]
@@ -44,12 +45,12 @@ fn in_fixed_point(fraction: u32, estimate: impl Fn(f32, u8) -> f32) -> u32 {
 
 #[inline(always)]
 pub fn unsigned_reciprocal_estimate(x: u32) -> u32 {
-    if x >> 31 == 0 { u32::MAX } else { in_fixed_point(x, reciprocal) }
+    in_fixed_point(x, reciprocal) | u32::mask(x >> 31 == 0)
 }
 
 #[inline(always)]
 pub fn unsigned_reciprocal_sqrt_estimate(x: u32) -> u32 {
-    if x >> 30 == 0 { u32::MAX } else { in_fixed_point(x, reciprocal_sqrt) }
+    in_fixed_point(x, reciprocal_sqrt) | u32::mask(x >> 30 == 0)
 }
 
 /// The significand, from one to two.

@@ -247,14 +247,18 @@ impl HostGate {
     }
 }
 
-/// The value of a half-precision number, if it is finite.
 #[inline(always)]
-pub fn widen_half(bits: u16) -> Attempt<f32> {
-    let (sign, magnitude) = (u32::from(bits & 0x8000) << 16, u32::from(bits & 0x7fff));
+pub fn widen_normal_half(bits: u16) -> f32 {
+    // Extending the sign takes it to the top.
+    f32::from_bits(((i32::from(bits as i16) << 13) as u32 & 0x8fff_ffff) + (112 << 23))
+}
+
+#[inline(always)]
+pub fn widen_half(bits: u16) -> f32 {
+    let (normal, magnitude) = (widen_normal_half(bits), i32::from(bits & 0x7fff));
     // A denormal is its fraction times 2^-24. A NaN or infinity stays one.
-    let (denormal, rebias) = (magnitude as i32 as f32 / 16_777_216.0, (112 << 23) << u32::from(magnitude >= 0x7c00));
-    let value = select(magnitude < 0x400, denormal.to_bits(), (magnitude << 13) + rebias);
-    Attempt::exact_if(magnitude < 0x7c00, f32::from_bits(sign | value))
+    let extreme = f32::from_bits(normal.to_bits() | u32::mask(magnitude >= 0x7c00) & 0x7f80_0000);
+    select(magnitude < 0x400, (magnitude as f32 / 16_777_216.0).copysign(normal), extreme)
 }
 
 /// Rounds a single-precision result again, to half precision or bfloat16.

@@ -66,7 +66,7 @@ impl Accumulate for HalfPairs {
 
     #[inline(always)]
     fn prepare<S: Simd>(&self, pairs: Strip<S>, _: bool) -> [Strip<S>; 2] {
-        let widen = |half: u32| host::widen_half(half as u16).value.to_bits();
+        let widen = |half: u32| host::widen_half(half as u16).to_bits();
         [by_lane([pairs; 3], |pair, _, _| widen(pair)), by_lane([pairs; 3], |pair: u32, _, _| widen(pair >> 16))]
     }
 

@@ -13,7 +13,7 @@ use traces::{BlockId, Exit, Frame, Location, Record};
 use super::emit::{Cache, Emitter, control, parameters};
 use super::exits::place;
 use super::plan::{CACHEABLE, FLAGS, Plan, RegSet, members, uses};
-use super::{AT_EXIT, AT_START, Job, Scrutiny, checks, helpers, shapes, signals};
+use super::{AT_EXIT, AT_START, Job, checks, helpers, shapes, signals};
 
 pub struct Graph {
     labels: Vec<ir::Block>,
@@ -122,26 +122,6 @@ impl Emitter<'_, '_> {
         (self.live, self.deferred) = outlooks[0];
         self.write_back(self.live & !self.deferred);
         operand.unwrap_or_else(|| self.constant(0))
-    }
-
-    /// As [`traces::Rules::wants`] decides.
-    fn show_block_to_rules(&mut self) {
-        let helper = helpers::inspect as *const () as usize;
-        let inputs = |emitter: &mut Self| {
-            let [function, block] = [emitter.job.function.0, emitter.id.0].map(|id| emitter.constant(id.into()));
-            [function, emitter.core, emitter.frame, emitter.clock(), block]
-        };
-        if self.job.scrutiny == Scrutiny::Rules {
-            let inputs = inputs(self);
-            self.call(helper, &inputs);
-        } else if self.block.plan.destroys_za {
-            let (tpidr2, armed) = (self.get(Reg::TPIDR2), self.cold_block());
-            self.leave_if(tpidr2, armed);
-            self.join(tpidr2, armed, |emitter| {
-                let inputs = inputs(emitter);
-                emitter.call_rarely(helper, &inputs)
-            });
-        }
     }
 
     /// Gives a label for each way on, the likelier one last. Cranelift lays that one out next.

@@ -126,6 +126,23 @@ impl Emitter<'_, '_> {
         self.bits_of(size, result)
     }
 
+    fn round_to_whole(&mut self, float: &Float, value: Value) -> Value {
+        match float.rounding {
+            Some(Rounding::Up) => self.ins().ceil(value),
+            Some(Rounding::Down) => self.ins().floor(value),
+            Some(Rounding::TowardZero) => self.ins().trunc(value),
+            Some(Rounding::NearestAway) => {
+                // Adding a half itself would carry the number just below it up to one.
+                let almost_half = self.constant(float.format.encode(0.5) - 1);
+                let almost_half = self.float_from_bits(self.type_of(value), float.format.size(), almost_half);
+                let outwards = self.ins().fcopysign(almost_half, value);
+                let moved = self.ins().fadd(value, outwards);
+                self.ins().trunc(moved)
+            }
+            _ => self.ins().nearest(value),
+        }
+    }
+
     /// Gives a number or an integer, or `None` if it has no short way.
     fn usual_case(&mut self, float: &Float, operands: [Value; 3], slow: ir::Block) -> Option<Value> {
         use FloatOp::*;
@@ -160,7 +177,7 @@ impl Emitter<'_, '_> {
                 let unless_less = self.ins().select(is_greater, if_greater, if_equal);
                 self.ins().select(is_less, if_less, unless_less)
             }
-            Convert(to) | Promote(to) if float.rounds_to_nearest() => {
+            Convert(to) | Promote(to) if float.rounds_to_nearest() || to.size() > size => {
                 let (to_kind, narrows) = (float_type(to)?, to.size() < size);
                 self.check_environment(float, narrows, slow);
                 let result = if narrows { self.ins().fdemote(to_kind, a) } else { self.ins().fpromote(to_kind, a) };
@@ -171,7 +188,9 @@ impl Emitter<'_, '_> {
                     slow,
                 )
             }
-            FromInt { size: from, signed, fraction_bits: 0 } if float.rounds_to_nearest() => {
+            FromInt { size: from, signed, fraction_bits: 0 }
+                if float.rounds_to_nearest() || from.bits() <= format.fraction_bits() =>
+            {
                 self.check_environment(float, from.bits() > format.fraction_bits(), slow);
                 let integer = self.narrow(operands[0], from);
                 let integer = self.widen(integer, signed);
@@ -180,8 +199,14 @@ impl Emitter<'_, '_> {
                 }
                 self.ins().fcvt_from_sint(kind, integer)
             }
-            ToInt { size: to, signed, fraction_bits: 0 } if float.rounding == Some(Rounding::TowardZero) => {
+            Round { exact } => {
+                self.check_environment(float, exact, slow);
+                let whole = self.round_to_whole(float, a);
+                self.check_magnitude(whole, size, (0, format.infinity() - 1), slow)
+            }
+            ToInt { size: to, signed, fraction_bits: 0 } => {
                 self.check_environment(float, true, slow);
+                let a = if float.rounding == Some(Rounding::TowardZero) { a } else { self.round_to_whole(float, a) };
                 self.check_magnitude(a, size, (0, format.encode(to.sign_bit() as f64) - 1), slow);
                 if !signed {
                     let bits = self.bits_of(size, a);

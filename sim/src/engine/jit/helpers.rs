@@ -34,7 +34,13 @@ extern "C" fn raise<const INDEX: usize>(raised: &Raised, core: &mut Core, frame:
 
 pub extern "C" fn inspect(function: u64, core: &mut Core, frame: u64, clock: u64, block: u64) -> u64 {
     core.recorder.stack.resume(frame, clock);
-    core.rules.inspect(&mut core.recorder, &core.cpu, FunctionId(function as u32), BlockId(block as u32));
+    core.rules.inspect(&core.recorder, &core.cpu, FunctionId(function as u32), BlockId(block as u32));
+    0
+}
+
+pub extern "C" fn arrive(function: u64, core: &mut Core, frame: u64, clock: u64, address: u64) -> u64 {
+    core.recorder.stack.resume(frame, clock);
+    core.rules.arrive(&core.recorder, &core.cpu, FunctionId(function as u32), address);
     0
 }
 

@@ -2,7 +2,7 @@
 
 use isa::{Flow, Instruction, Isa, Op, Signal};
 use rustc_hash::FxHashMap;
-use traces::{Block, BlockId, Exit, FunctionId, Location, Recorder};
+use traces::{Block, BlockId, Exit, FunctionId, Location, Recorder, Shortcut};
 
 /// Up to this size a function is compiled whole, so that its rare paths need no second compilation.
 const SMALL_FUNCTION: usize = 120;
@@ -30,6 +30,8 @@ pub struct Job {
     pub included: Vec<bool>,
     /// By the block that calls them.
     pub leaves: FxHashMap<BlockId, Leaf>,
+    /// By block, under [`Scrutiny::Rules`].
+    pub shortcuts: Vec<Option<Shortcut>>,
 }
 
 /// A function with no call, loop or event. Each way through it costs a fixed time.
@@ -46,7 +48,7 @@ impl Job {
         let size: usize = function.blocks.iter().map(|block| block.instructions.len()).sum();
         // In a function that has been entered once, only the loops are worth it.
         let is_whole = is_whole || size <= SMALL_FUNCTION && counts[0] > 1;
-        let included = counts.iter().map(|&count| is_whole || count > u64::from(counts[0] == 1)).collect();
+        let included: Vec<bool> = counts.iter().map(|&count| is_whole || count > u64::from(counts[0] == 1)).collect();
         let hottest = counts.iter().copied().max().unwrap_or(0);
         let leaf_at = |block: BlockId| {
             let count = Some(counts[block.index()]).filter(|&count| count > hottest / 64)?;
@@ -56,8 +58,22 @@ impl Job {
         };
         let may_inline = !function.is_watched && scrutiny < Scrutiny::Rules;
         let leaves = function.block_ids().filter(|_| may_inline).filter_map(leaf_at).collect();
+        let shortcut =
+            |block: BlockId| included[block.index()].then(|| Shortcut::new(&recorder.isa(), id, function, block))?;
+        let shortcuts = function.block_ids().filter(|_| scrutiny == Scrutiny::Rules).map(shortcut).collect();
         let (blocks, version, is_watched) = (function.blocks.clone(), function.version, function.is_watched);
-        Job { function: id, version, is_watched, scrutiny, isa: recorder.isa(), blocks, counts, included, leaves }
+        Job {
+            function: id,
+            version,
+            is_watched,
+            scrutiny,
+            isa: recorder.isa(),
+            blocks,
+            counts,
+            included,
+            leaves,
+            shortcuts,
+        }
     }
 }
 

@@ -16,6 +16,7 @@ mod job;
 mod lanes;
 mod leaves;
 mod plan;
+mod rules;
 mod scalar;
 mod shapes;
 mod shuffles;
@@ -102,6 +103,7 @@ impl Code {
     }
 
     pub fn run(&self, core: &mut Core, block: BlockId) -> Outcome {
+        core.rules.thread.lose_track();
         let stack = &mut core.recorder.stack;
         let (frame, record, clock) = (stack.address_of(stack.depth()), stack.top().record.0, stack.clock);
         core.control.frame_limit = stack.address_of((stack.depth() + 1).next_multiple_of(HOST_DEPTH));

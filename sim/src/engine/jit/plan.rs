@@ -25,6 +25,8 @@ pub fn members(set: RegSet) -> impl Iterator<Item = Reg> {
 pub struct Plan {
     /// The blocks at which the engine can enter.
     pub starts: Vec<bool>,
+    /// Those among them that a call or a return leads to.
+    pub arrivals: Vec<bool>,
     /// Blocks with one way in, which simply go on with what their predecessor has cached.
     pub inherits: Vec<bool>,
     /// For the others, the registers that every way in brings along.
@@ -53,22 +55,26 @@ impl Plan {
     pub fn new(job: &Job) -> Plan {
         let (blocks, count) = (&job.blocks, job.blocks.len());
         let mut predecessors = vec![Vec::new(); count];
-        let mut starts: Vec<bool> = (0..count).map(|index| index == 0 || blocks[index].is_checkpoint).collect();
+        let mut arrivals: Vec<bool> = (0..count).map(|index| index == 0).collect();
         for (index, block) in blocks.iter().enumerate().filter(|&(index, _)| job.included[index]) {
             for next in block.successors() {
                 predecessors[next.index()].push(index);
-                starts[next.index()] |=
+                arrivals[next.index()] |=
                     matches!(block.exit, Exit::Call { .. } | Exit::SystemCall(_) | Exit::SynchronizeCode(_));
             }
         }
-        let starts: Vec<bool> =
-            (0..count).map(|index| job.included[index] && (starts[index] || predecessors[index].is_empty())).collect();
+        let starts: Vec<bool> = (0..count)
+            .map(|index| {
+                job.included[index]
+                    && (arrivals[index] || blocks[index].is_checkpoint || predecessors[index].is_empty())
+            })
+            .collect();
         let inherits = (0..count).map(|index| !starts[index] && predecessors[index].len() == 1).collect();
         let uses: Vec<_> = blocks.iter().map(|block| uses(&block.instructions)).collect();
         let always_live = if job.scrutiny == Scrutiny::None { 1 << job.isa.abi().stack_pointer.0 } else { RegSet::MAX };
         let (live_in, sparse_predicates) = (live_in(blocks, &uses, always_live), sparse_predicates(blocks));
         let [carried, changing] = [(); 2].map(|()| vec![0; count]);
-        let mut plan = Plan { starts, inherits, carried, changing, live_in, always_live, sparse_predicates };
+        let mut plan = Plan { starts, arrivals, inherits, carried, changing, live_in, always_live, sparse_predicates };
         plan.carry_through_loops(job, &predecessors, &uses);
         plan
     }

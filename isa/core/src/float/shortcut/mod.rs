@@ -50,12 +50,36 @@ impl<const HALF: bool> Carried for Narrow<HALF> {
 
     #[inline(always)]
     fn load(bits: u16) -> f32 {
-        if HALF { host::widen_half(bits).value } else { f32::from_bits(u32::from(bits) << 16) }
+        if HALF { host::widen_half(bits) } else { f32::from_bits(u32::from(bits) << 16) }
     }
 
     #[inline(always)]
     fn store(result: Attempt<f32>) -> Attempt<u16> {
         host::narrow::<HALF>(result)
+    }
+}
+
+/// Half precision in a chain of operations on single values, where a branch is quicker than a choice of results.
+struct ChainedHalf;
+
+impl Carried for ChainedHalf {
+    type Host = f32;
+    type Bits = u16;
+    const FORMAT: Format = Format::Half;
+
+    #[inline(always)]
+    fn load(bits: u16) -> f32 {
+        #[cold]
+        #[inline(never)]
+        fn load_extreme(bits: u16) -> f32 {
+            Narrow::<true>::load(bits)
+        }
+        if (0x400..0x7c00).contains(&(bits & 0x7fff)) { host::widen_normal_half(bits) } else { load_extreme(bits) }
+    }
+
+    #[inline(always)]
+    fn store(result: Attempt<f32>) -> Attempt<u16> {
+        Narrow::<true>::store(result)
     }
 }
 
@@ -91,7 +115,7 @@ pub fn find<V: Visitor>(float: Float, visitor: V) -> Option<V::Output> {
 /// [`find`] for a sum, a minimum or a maximum alone, so that a visitor is compiled for those alone.
 pub fn for_reduction<V: Visitor>(float: Float, visitor: V) -> V::Output {
     match float.format {
-        Format::Half => associative::<Narrow<true>, V>(float.op, visitor),
+        Format::Half => associative::<ChainedHalf, V>(float.op, visitor),
         Format::BFloat => associative::<Narrow<false>, V>(float.op, visitor),
         Format::Single => associative::<f32, V>(float.op, visitor),
         Format::Double => associative::<f64, V>(float.op, visitor),
