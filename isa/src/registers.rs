@@ -2,12 +2,15 @@
 
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not, Range};
 
+use wide::u64x2;
+
 use crate::{Cpu, Isa, Loc, Reg, VectorSet};
 
 /// d8-d15 outlive a call and the rest of z8-z15 does not, so those two parts have a bit each.
+/// The rules combine dozens of sets at each call, so a set is a host vector.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct Registers(u128);
+pub struct Registers(u64x2);
 
 const VECTORS: u8 = 64;
 const PREDICATES: u8 = 96;
@@ -15,7 +18,7 @@ const UPPER_PARTS: u8 = 112;
 const SPLIT_VECTORS: Range<u8> = 8..16;
 
 impl Registers {
-    pub const NONE: Registers = Registers(0);
+    pub const NONE: Registers = Registers::of(0);
 
     pub const INTEGERS: Registers = Registers::scalars(0..32);
     pub const VECTORS: Registers = Registers::vectors(0..32);
@@ -24,13 +27,24 @@ impl Registers {
     /// What a change of streaming mode zeroes.
     pub const SCALABLE: Registers = Registers::bits(VECTORS..UPPER_PARTS + 8);
     /// `vl` and `vtype`.
-    pub const CONFIG: Registers = Registers(1 << 120);
-    pub const VXRM: Registers = Registers(1 << 121);
-    pub const ZA: Registers = Registers(1 << 122);
-    pub const ZT0: Registers = Registers(1 << 123);
+    pub const CONFIG: Registers = Registers::of(1 << 120);
+    pub const VXRM: Registers = Registers::of(1 << 121);
+    pub const ZA: Registers = Registers::of(1 << 122);
+    pub const ZT0: Registers = Registers::of(1 << 123);
+
+    #[inline]
+    const fn of(bits: u128) -> Registers {
+        Registers(u64x2::from_array([bits as u64, (bits >> 64) as u64]))
+    }
+
+    #[inline]
+    fn all(self) -> u128 {
+        let [low, high] = self.words();
+        u128::from(low) | u128::from(high) << 64
+    }
 
     const fn bits(range: Range<u8>) -> Registers {
-        Registers((1 << range.end) - (1 << range.start))
+        Registers::of((1 << range.end) - (1 << range.start))
     }
 
     /// By the numbers of [`Reg`].
@@ -47,35 +61,36 @@ impl Registers {
     }
 
     /// As it lies in memory.
+    #[inline]
     pub fn words(self) -> [u64; 2] {
-        [self.0 as u64, (self.0 >> 64) as u64]
+        self.0.to_array()
     }
 
     /// The upper parts of whichever of z8-z15 the set holds.
     pub fn upper_parts(self) -> Registers {
-        Registers((self & Registers::vectors(SPLIT_VECTORS)).0 << (UPPER_PARTS - VECTORS - SPLIT_VECTORS.start))
+        Registers::of((self & Registers::vectors(SPLIT_VECTORS)).all() << (UPPER_PARTS - VECTORS - SPLIT_VECTORS.start))
     }
 
     #[inline]
     pub fn is_empty(self) -> bool {
-        self.0 == 0
+        self.all() == 0
     }
 
     #[inline]
     pub fn intersects(self, other: Registers) -> bool {
-        self.0 & other.0 != 0
+        !(self & other).is_empty()
     }
 
     /// Each member as a set of its own.
     #[inline]
     pub fn members(self) -> impl Iterator<Item = Registers> {
-        let rests = std::iter::successors(Some(self.0), |&rest| Some(rest & rest.wrapping_sub(1)));
-        rests.take_while(|&rest| rest != 0).map(|rest| Registers(rest & rest.wrapping_neg()))
+        let rests = std::iter::successors(Some(self.all()), |&rest| Some(rest & rest.wrapping_sub(1)));
+        rests.take_while(|&rest| rest != 0).map(|rest| Registers::of(rest & rest.wrapping_neg()))
     }
 
     #[inline]
     fn first_bit(self) -> u8 {
-        self.0.trailing_zeros() as u8
+        self.all().trailing_zeros() as u8
     }
 
     /// The first member, if it is an integer or RISC-V floating-point register.
@@ -91,7 +106,7 @@ impl From<Reg> for Registers {
         match reg {
             Reg::VL | Reg::VTYPE => Registers::CONFIG,
             Reg::VXRM => Registers::VXRM,
-            Reg(..VECTORS) => Registers(1 << reg.0),
+            Reg(..VECTORS) => Registers::of(1 << reg.0),
             _ => Registers::NONE,
         }
     }
@@ -99,10 +114,9 @@ impl From<Reg> for Registers {
 
 impl From<VectorSet> for Registers {
     fn from(set: VectorSet) -> Registers {
-        let vectors = (0..32).map(|n| (VectorSet::vectors(n..n + 1), Registers::vectors(n..n + 1)));
-        let predicates = (0..16).map(|n| (VectorSet::predicates(n..n + 1), Registers::predicates(n..n + 1)));
-        let all = vectors.chain(predicates).chain([(VectorSet::ZA, Registers::ZA), (VectorSet::ZT0, Registers::ZT0)]);
-        all.filter(|&(member, _)| set.intersects(member)).map(|(_, member)| member).collect()
+        let numbered = Registers::of(u128::from(set.bits()) << VECTORS) & (Registers::VECTORS | Registers::PREDICATES);
+        let state = [(VectorSet::ZA, Registers::ZA), (VectorSet::ZT0, Registers::ZT0)].into_iter();
+        numbered | state.filter(|&(member, _)| set.intersects(member)).map(|(_, member)| member).collect()
     }
 }
 
@@ -142,14 +156,14 @@ impl Not for Registers {
 impl BitOrAssign for Registers {
     #[inline]
     fn bitor_assign(&mut self, other: Registers) {
-        self.0 |= other.0;
+        *self = *self | other;
     }
 }
 
 impl BitAndAssign for Registers {
     #[inline]
     fn bitand_assign(&mut self, other: Registers) {
-        self.0 &= other.0;
+        *self = *self & other;
     }
 }
 

@@ -6,8 +6,8 @@ use super::effects::{Effects, Ending};
 use super::interface::{Convention, Interface, ModeInterface, ZaInterface};
 use super::log::Place;
 use super::stale::{Destroyer, Values};
-use super::{Inspection, problems};
-use crate::code::{Exit, Kind};
+use super::{Inspection, Known, problems};
+use crate::code::{Exit, FunctionId};
 use crate::record;
 
 pub(super) struct Frame {
@@ -19,6 +19,7 @@ pub(super) struct Frame {
     reach: usize,
     fragment: Option<usize>,
     pub entry: u64,
+    pub function: FunctionId,
     /// The call that made it. A signal handler and a thread's first frame have none, and no duties.
     call: Option<Place>,
     pub convention: Convention,
@@ -98,7 +99,9 @@ impl Inspection<'_> {
         while self.thread.frames.last().is_some_and(|frame| !is_live(frame)) {
             self.leave(std::mem::take(&mut has_returned));
         }
-        self.settle_promises();
+        if !self.thread.promises.is_empty() {
+            self.settle_promises();
+        }
         let Some(frame) = self.thread.frames.last_mut() else { return self.enter_uncalled() };
         frame.fragment = frame.fragment.filter(|&fragment| fragment <= depth);
         if std::mem::replace(&mut frame.reach, depth) < depth {
@@ -110,7 +113,13 @@ impl Inspection<'_> {
     #[inline(always)]
     fn descend(&mut self) {
         let depth = self.depth;
-        let Some((caller, block)) = self.recorder.call_block(depth) else {
+        let (last, is_called) = (self.thread.last, self.recorder.stack.top().call != record::Frame::INTERRUPTION);
+        let caller = if is_called && last.depth + 1 == depth && last.ending == Ending::Plain {
+            Some(last.code.find(self.recorder))
+        } else {
+            self.recorder.call_block(depth)
+        };
+        let Some((caller, block)) = caller else {
             // A fault cuts short a block that has been taken whole, so what that block destroyed may still be there.
             (self.frame_mut().reach, self.thread.values.stale) =
                 (self.thread.last.depth.min(depth - 1), Registers::NONE);
@@ -118,7 +127,7 @@ impl Inspection<'_> {
         };
         let call = Place { function: caller.entry.address, address: block.exit_address };
         let &Interface { mode, za, convention, .. } = self.interface();
-        if (mode.is_some() || za.is_some()) && self.function().kind == Kind::Ordinary {
+        if (mode.is_some() || za.is_some()) && self.known().is_ordinary {
             self.check_interface();
         }
         // RISC-V links millicode and outlined code through t0, which leaves ra alone.
@@ -185,21 +194,25 @@ impl Inspection<'_> {
             }
         }
         let saved = duties.saved(convention);
-        self.thread.values = Values { effects, stale, untouched: saved };
+        // Under the vector convention a callee may be the first to change a register, so every write is noted.
+        let Known { entry, is_ordinary, writes, .. } = *self.known();
+        let foreseen = if convention == Convention::Vector { Registers::NONE } else { writes & saved };
+        self.thread.values = Values { effects, stale, untouched: saved & !foreseen };
         self.thread.frames.push(Frame {
             depth: self.depth,
             start: top.start,
             stack_pointer: top.stack_pointer,
             reach: self.depth,
             fragment: None,
-            entry: self.function().entry.address,
+            entry,
+            function: self.current,
             call,
             convention,
             saved,
             return_address: self.cpu[self.recorder.isa.abi().link],
             state: SmeState::of(self.cpu),
             // The support routines exist to change the state.
-            is_excused: self.function().kind != Kind::Ordinary,
+            is_excused: !is_ordinary,
             has_snapshot: false,
             outer,
             last_call: None,
@@ -208,8 +221,7 @@ impl Inspection<'_> {
             first_loss: self.thread.losses.len(),
             first_write: self.thread.writes.len(),
         });
-        // Its callees need not keep all that it must.
-        if convention == Convention::Vector {
+        if convention == Convention::Vector || !foreseen.is_empty() {
             self.keep_snapshot();
         }
     }
@@ -280,13 +292,12 @@ impl Inspection<'_> {
         self.note_writes(writes, call);
         let passed = Effects {
             reads: effects.reads & volatile,
-            writes: defines,
+            writes,
             defines,
             unread: Registers::NONE,
             copied: effects.copied & defines,
         };
-        self.thread.values.apply(&passed);
-        self.thread.destroy(writes & !defines, call, Destroyer::Call);
+        self.thread.suffer(&passed, call, Destroyer::Call);
         self.thread.values.stale |= self.shared.duties.transient;
         self.frame_mut().last_call = Some(call);
     }

@@ -44,7 +44,7 @@ impl Armed {
 
 fn turns_za_off(instruction: &Instruction) -> bool {
     let is_off = |op: &Op| matches!(*op, Op::Set(Reg::ZA_ENABLED, value) if matches!(instruction.ops[value.index()], Op::Const(0)));
-    instruction.ops.iter().any(is_off)
+    matches!(instruction.class, Class::ZaToggle | Class::StreamingWrite) && instruction.ops.iter().any(is_off)
 }
 
 pub(super) fn destroys_za(instruction: &Instruction) -> bool {

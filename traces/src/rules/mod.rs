@@ -28,7 +28,7 @@ pub use shortcut::{Shortcut, Update};
 use isa::{Cpu, Fault, Illegal, Isa, Reg, Registers, Signal};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::code::{Block, BlockId, Function, FunctionId};
+use crate::code::{Block, BlockId, Function, FunctionId, Kind};
 use crate::record::Recorder;
 use effects::{Ending, Summary};
 use interface::Duties;
@@ -49,10 +49,19 @@ struct Shared {
     duties: Duties,
     log: Log,
     /// By function.
-    interfaces: Vec<Interface>,
+    functions: Vec<Known>,
     /// The instructions whose saves have been committed, and the frame in which each last armed one.
     committed: FxHashSet<u64>,
     armings: FxHashMap<u64, u64>,
+}
+
+/// What is known of a function from its first call.
+struct Known {
+    interface: Interface,
+    entry: u64,
+    is_ordinary: bool,
+    /// What its own instructions write.
+    writes: Registers,
 }
 
 /// What the rules keep for one thread.
@@ -124,8 +133,8 @@ struct Inspection<'a> {
 
 impl Rules {
     pub fn new(isa: &Isa, is_thorough: bool) -> Rules {
-        let (log, interfaces, committed, armings) = Default::default();
-        let shared = Shared { is_thorough, duties: Duties::of(isa), log, interfaces, committed, armings };
+        let (log, functions, committed, armings) = Default::default();
+        let shared = Shared { is_thorough, duties: Duties::of(isa), log, functions, committed, armings };
         Rules { thread: ThreadRules::default(), shared, summaries: Vec::new() }
     }
 
@@ -137,7 +146,15 @@ impl Rules {
 
     /// A thorough run must be told of each function, in the order in which the recorder numbers them.
     pub fn declare(&mut self, function: &Function, interface: Interface) {
-        self.shared.interfaces.push(Interface { convention: interface.convention.of(function), ..interface });
+        let instructions = function.blocks.iter().flat_map(|block| block.instructions.iter());
+        self.shared.functions.push(Known {
+            interface: Interface { convention: interface.convention.of(function), ..interface },
+            entry: function.entry.address,
+            is_ordinary: function.kind == Kind::Ordinary,
+            writes: instructions
+                .map(|one| one.registers_written().collect::<Registers>() | one.writes.into())
+                .collect(),
+        });
         self.summaries.push(Vec::new());
     }
 
@@ -226,8 +243,13 @@ impl<'a> Inspection<'a> {
     }
 
     #[inline(always)]
+    fn known(&self) -> &Known {
+        &self.shared.functions[self.current.0 as usize]
+    }
+
+    #[inline(always)]
     fn interface(&self) -> &Interface {
-        &self.shared.interfaces[self.current.0 as usize]
+        &self.known().interface
     }
 
     /// An instruction of the current function, and the depth of its frame.

@@ -53,7 +53,6 @@ impl Inspection<'_> {
     }
 
     /// Holds the frames that are gone to their promises, if they went by a return.
-    #[inline]
     pub(super) fn settle_promises(&mut self) {
         let stack = &self.recorder.stack;
         let is_gone = |Promise { frame: (depth, start), .. }: &mut Promise| {

@@ -1,44 +1,36 @@
 //! Callee-saved registers and the return address, held at a return against what they were on entry.
 
-use isa::{Class, Cpu, Isa, Loc, Reg, Registers};
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use isa::{Class, Cpu, Instruction, Isa, Loc, Reg, Registers};
 
 use super::interface::Convention;
 use super::log::Place;
 use super::{Code, Inspection, problems};
+use crate::code::{Block, BlockId, Function};
 
-/// The registers that hold the callee-saved scalars, in runs of `RUN`.
-const RUN: usize = 12;
+/// The run of integer registers that holds the callee-saved ones. RISC-V's floating-point ones lie alike.
+const KEPT: Range<usize> = 8..31;
 
 #[derive(Default)]
 pub(super) struct Snapshot {
-    /// x19-x30 and d8-d15; or s0, s1 and s2-s11, and likewise fs0-fs11.
-    words: [[u64; RUN]; 2],
+    /// Those integer registers, and those of floating point or else d8-d15.
+    words: [[u64; KEPT.end - KEPT.start]; 2],
     /// Under the vector convention, the start of the vector file and then the predicates.
     vectors: Vec<u8>,
 }
 
 impl Snapshot {
-    /// The integer registers, or those of floating point.
     #[inline(always)]
-    fn words(isa: &Isa, cpu: &Cpu, bank: usize) -> [u64; RUN] {
-        match (isa, bank) {
-            (Isa::Riscv(_), _) => {
-                std::array::from_fn(|index| cpu.regs[32 * bank + index + if index < 2 { 8 } else { 16 }])
-            }
-            (Isa::A64(_), 0) => std::array::from_fn(|index| cpu.regs[19 + index]),
-            (Isa::A64(_), _) => {
-                let (_, length) = isa.place_of(Registers::vectors(0..1), cpu);
-                std::array::from_fn(
-                    |index| if index < 8 { cpu.vectors.read(Loc::REGISTERS + (8 + index) * length) } else { 0 },
-                )
-            }
+    fn take(&mut self, isa: &Isa, cpu: &Cpu, convention: Convention) {
+        self.words[0].copy_from_slice(&cpu.regs[KEPT]);
+        if let Isa::Riscv(_) = isa {
+            self.words[1].copy_from_slice(&cpu.regs[32..][KEPT]);
+        } else {
+            let (_, length) = isa.place_of(Registers::vectors(0..1), cpu);
+            (0..8).for_each(|index| self.words[1][index] = cpu.vectors.read(Loc::REGISTERS + (8 + index) * length));
         }
-    }
-
-    #[inline]
-    pub fn take(&mut self, isa: &Isa, cpu: &Cpu, convention: Convention) {
-        self.words[0] = Snapshot::words(isa, cpu, 0);
-        self.words[1] = Snapshot::words(isa, cpu, 1);
         self.vectors.clear();
         if convention == Convention::Vector {
             let (last, length) = isa.place_of(Registers::vectors(31..32), cpu);
@@ -50,8 +42,11 @@ impl Snapshot {
     /// Those of `registers` that have changed.
     #[inline(always)]
     fn changes(&self, isa: &Isa, cpu: &Cpu, registers: Registers) -> Registers {
-        let words = Snapshot::words(isa, cpu, 0).into_iter().zip(self.words[0]);
-        let are_integers_kept = words.fold(0, |bits, (now, before)| bits | now ^ before) == 0;
+        let change = |numbers: Range<usize>| {
+            numbers.fold(0, |bits, number| bits | cpu.regs[number] ^ self.words[0][number - KEPT.start])
+        };
+        let are_integers_kept =
+            if let Isa::Riscv(_) = isa { change(8..10) | change(18..28) } else { change(19..30) } == 0;
         let suspects = if are_integers_kept { registers & !Registers::INTEGERS } else { registers };
         if suspects.is_empty() { suspects } else { self.confirm(isa, cpu, suspects) }
     }
@@ -64,12 +59,7 @@ impl Snapshot {
     #[inline]
     fn differs(&self, isa: &Isa, cpu: &Cpu, register: Registers) -> bool {
         if let Some(reg @ Reg(number)) = register.first_scalar() {
-            let number = usize::from(number);
-            let index = match isa {
-                Isa::A64(_) => number - 19,
-                Isa::Riscv(_) => number % 32 - if number % 32 < 10 { 8 } else { 16 },
-            };
-            return self.words[number / 32][index] != cpu[reg];
+            return self.words[usize::from(number) / 32][usize::from(number) % 32 - KEPT.start] != cpu[reg];
         }
         let (at, bytes) = isa.place_of(register, cpu);
         if self.vectors.is_empty() {
@@ -111,16 +101,30 @@ impl Inspection<'_> {
         }
     }
 
+    fn writer_in(&self, (function, block): (&Function, &Block), register: Registers) -> Option<Place> {
+        let writer = block.instructions.iter().find(|one| self.recorder.isa.usage(one).writes.intersects(register))?;
+        Some(Place { function: function.entry.address, address: writer.address })
+    }
+
     fn first_writer(&self, register: Registers) -> Option<Place> {
-        self.thread.writes[self.frame().first_write..].iter().find_map(|write| match *write {
+        let noted = self.thread.writes[self.frame().first_write..].iter().find_map(|write| match *write {
             Write::Call(place, writes) => writes.intersects(register).then_some(place),
-            Write::Block(code) => {
-                let ((function, block), isa) = (code.find(self.recorder), &self.recorder.isa);
-                let mut instructions = block.instructions.iter();
-                let writer = instructions.find(|one| isa.usage(one).writes.intersects(register))?;
-                Some(Place { function: function.entry.address, address: writer.address })
-            }
+            Write::Block(code) => self.writer_in(code.find(self.recorder), register),
+        });
+        noted.or_else(|| self.nearest_writer(register))
+    }
+
+    /// The writer nearest to the entry of the top frame's function, among the blocks that have run.
+    fn nearest_writer(&self, register: Registers) -> Option<Place> {
+        let id = self.frame().function;
+        let (function, mut counts, mut pending) =
+            (self.recorder.function(id), self.recorder.block_counts(id), VecDeque::from([BlockId::ENTRY]));
+        std::iter::from_fn(|| {
+            let block = function.block(pending.pop_front()?);
+            pending.extend(block.successors().filter(|next| std::mem::take(&mut counts[next.index()]) > 0));
+            Some(block)
         })
+        .find_map(|block| self.writer_in((function, block), register))
     }
 
     #[inline(always)]
@@ -169,7 +173,7 @@ impl Inspection<'_> {
             return;
         }
         let is_writer =
-            |one: &&isa::Instruction| one.class != Class::Return && one.registers_written().any(|reg| reg == link);
+            |one: &&Instruction| one.class != Class::Return && one.registers_written().any(|reg| reg == link);
         let in_last_block = self.last_block().instructions.iter().rfind(is_writer);
         let place = in_last_block.map(|writer| Place { address: writer.address, ..exit }).or(frame.last_call);
         self.report(&problems::RETURN_ADDRESS_LOST, (place.unwrap_or(exit), frame.depth), link.into(), Some(exit));

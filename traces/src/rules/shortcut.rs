@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use isa::{Isa, Registers};
 
 use super::effects::{Effects, Ending, Summary};
+use super::interface::{Convention, Duties};
 use super::stale::Values;
 use super::{Code, Rules, ThreadRules};
 use crate::code::{BlockId, Function, FunctionId};
@@ -58,8 +59,8 @@ impl Shortcut {
         }
         let uses_za = !(summary.destroys | summary.reads_out).is_empty();
         let alerts = LOST | STORED | (FROZEN * u64::from(summary.stores)) | (ZA_WATCHED * u64::from(uses_za));
-        let doubts =
-            words(word!(values.stale), summary.effects.reads).chain(words(word!(values.untouched), summary.may_write));
+        let saved = summary.may_write & Duties::of(isa).saved(Convention::Vector);
+        let doubts = words(word!(values.stale), summary.effects.reads).chain(words(word!(values.untouched), saved));
 
         // Each bit is kept, cleared or set whatever the others are, so two states show what happens to all.
         let [from_none, from_all] = [Registers::NONE, !Registers::NONE].map(|all| {

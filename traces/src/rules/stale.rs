@@ -30,7 +30,7 @@ pub(super) struct Values {
     /// What the frame has done since its entry, with its arguments as the first definitions.
     pub effects: Effects,
     pub stale: Registers,
-    /// The callee-saved registers that it has not written.
+    /// The callee-saved registers whose first write is to be noted.
     pub untouched: Registers,
 }
 
@@ -44,18 +44,22 @@ impl Values {
 }
 
 impl ThreadRules {
+    /// Applies effects whose writes may leave a register without a value.
     #[inline(always)]
-    pub(super) fn destroy(&mut self, registers: Registers, place: Place, destroyer: Destroyer) {
-        let Some(&Frame { first_loss, depth, .. }) = self.frames.last() else { return };
-        let mut values = self.values;
-        let lost = registers & values.effects.defines;
-        values.apply(&Effects { writes: registers, ..Effects::default() });
-        let Values { stale, effects, .. } = std::mem::replace(&mut self.values, values);
+    pub(super) fn suffer(&mut self, effects: &Effects, place: Place, destroyer: Destroyer) {
+        let Values { effects: before, stale, .. } = self.values;
+        let (lost, stale) = (effects.writes & !effects.defines & before.defines, stale & !effects.defines);
+        self.values.apply(effects);
         self.values.stale = stale | lost;
-        if !lost.is_empty() {
-            let loss = Loss { registers: lost, unread: lost & effects.unread, place, depth, destroyer };
+        if let Some(&Frame { first_loss, depth, .. }) = self.frames.last().filter(|_| !lost.is_empty()) {
+            let loss = Loss { registers: lost, unread: lost & before.unread & !effects.reads, place, depth, destroyer };
             replace_loss(&mut self.losses, first_loss, stale, loss);
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn destroy(&mut self, registers: Registers, place: Place, destroyer: Destroyer) {
+        self.suffer(&Effects { writes: registers, ..Effects::default() }, place, destroyer);
     }
 }
 
