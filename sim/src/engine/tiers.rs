@@ -30,6 +30,7 @@ struct State {
     heat: u64,
     threshold: u64,
     compilations: u32,
+    position: BlockId,
 }
 
 pub struct Tiers {
@@ -71,6 +72,7 @@ impl Tiers {
         if !(is_current && state.code.as_ref().is_some_and(|code| code.can_start_at(block))) {
             // Leaving compiled code and coming back costs as much as a few instructions.
             state.heat += function.block(block).instructions.len() as u64 + 4;
+            state.position = block;
             self.polls = self.polls.wrapping_add(1);
             match self.tiering {
                 Tiering::Adaptive if self.polls.is_multiple_of(32) => self.tend(recorder, id),
@@ -87,7 +89,7 @@ impl Tiers {
     }
 
     fn job(&self, recorder: &Recorder, id: FunctionId) -> Job {
-        Job::new(recorder, id, self.scrutiny, self.tiering == Tiering::Compile)
+        Job::new(recorder, id, self.states[id.0 as usize].position, self.scrutiny, self.tiering == Tiering::Compile)
     }
 
     pub fn raise_scrutiny(&mut self, recorder: &mut Recorder, scrutiny: Scrutiny) {

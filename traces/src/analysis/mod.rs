@@ -42,6 +42,17 @@ impl Role {
     fn new(category: Category, payer: Payer) -> Role {
         Role { category, payer, event: None }
     }
+
+    /// That of the arithmetic which only serves an instruction with this role.
+    fn of_operands(&self) -> Option<Role> {
+        match self.category {
+            Category::VectorSpill | Category::VectorArgument | Category::Zt0Save => {
+                Some(Role::new(Category::SpillAddress, self.payer.clone()))
+            }
+            Category::SpillAddress | Category::Frame | Category::LazySaveSetup => Some(self.clone()),
+            _ => None,
+        }
+    }
 }
 
 struct Analysis<'a> {
@@ -176,7 +187,9 @@ impl Analysis<'_> {
             let slot = &mut self.roles[id.index()][index];
             *slot = slot.take().or(role);
         }
-        self.find_address_arithmetic(id);
+        if self.roles[id.index()].iter().flatten().any(|role| role.of_operands().is_some()) {
+            self.find_address_arithmetic(id);
+        }
     }
 
     fn frame_role(&self, at: Point, instruction: &Instruction) -> Option<Role> {
@@ -236,13 +249,7 @@ impl Analysis<'_> {
                     *slot = users.into_iter().flatten().last();
                 }
             }
-            let passed_on = slot.as_ref().and_then(|role| match role.category {
-                Category::VectorSpill | Category::VectorArgument | Category::Zt0Save => {
-                    Some(Role::new(Category::SpillAddress, role.payer.clone()))
-                }
-                Category::SpillAddress | Category::Frame | Category::LazySaveSetup => Some(role.clone()),
-                _ => None,
-            });
+            let passed_on = slot.as_ref().and_then(Role::of_operands);
             wanted.extend(instruction.registers_read().map(|reg| (reg, passed_on.clone())));
         }
     }

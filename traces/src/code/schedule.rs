@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use isa::{Class, Instruction, Isa, Kernel, Mode, Op, Reg, Signal};
 
+use rustc_hash::FxHashSet;
+
 use super::{Block, BlockId, CodeSource, Function, Kind};
 
 /// The search for a way round a loop gives up after this many blocks.
@@ -100,12 +102,17 @@ impl Function {
         if is_priced[first.index()] || is_priced[last.index()] {
             return None;
         }
-        let (mut path, mut seen) = (vec![first], vec![first]);
+        let (mut path, mut seen) =
+            (vec![first], FxHashSet::with_capacity_and_hasher(LONGEST_SEARCH, Default::default()));
+        seen.insert(first);
         while *path.last()? != last {
             let is_open = |next: &BlockId| !is_priced[next.index()] && !seen.contains(next);
             match self.block(*path.last()?).successors().find(is_open) {
                 Some(_) if seen.len() == LONGEST_SEARCH => return None,
-                Some(next) => [&mut path, &mut seen].into_iter().for_each(|blocks| blocks.push(next)),
+                Some(next) => {
+                    path.push(next);
+                    seen.insert(next);
+                }
                 None => drop(path.pop()),
             }
         }

@@ -94,6 +94,9 @@ fn is_unit_store(instruction: &Instruction) -> bool {
 
 /// Makes an instruction signal the line that it touches, if it is a store of the unit or a load of the core.
 fn probe(instruction: &mut Instruction, abi: &Abi, role: Option<&Role>, watches_frame: bool) {
+    if matches!(instruction.class, Class::Integer | Class::Branch) {
+        return;
+    }
     // The only stores that already have a signal save ZA and ZT0, which the core never reads.
     let Some(footprint) = instruction.footprint().filter(|_| instruction.signal().is_none()) else { return };
     let in_frame = instruction.registers_read().any(|reg| reg == abi.stack_pointer);
@@ -110,6 +113,7 @@ fn probe(instruction: &mut Instruction, abi: &Abi, role: Option<&Role>, watches_
         (false, false) if watches_frame || !in_frame => (0, Signal::CoreLoad),
         _ => return,
     };
+    instruction.ops.reserve_exact(5);
     let [reach, shift] = [reach, Unit::LINE_BYTES.ilog2()].map(|constant| instruction.push(Op::Const(constant.into())));
     let start = instruction.push(Op::Binary(BinaryOp::Sub, footprint.address, reach));
     let line = instruction.push(Op::Binary(BinaryOp::Shr, start, shift));

@@ -2,7 +2,7 @@
 
 use isa::{Flow, Instruction, Isa, Op, Signal};
 use rustc_hash::FxHashMap;
-use traces::{Block, BlockId, Exit, FunctionId, Location, Recorder, Shortcut};
+use traces::{Block, BlockId, Exit, Function, FunctionId, Kind, Location, Recorder, Shortcut};
 
 /// Up to this size a function is compiled whole, so that its rare paths need no second compilation.
 const SMALL_FUNCTION: usize = 120;
@@ -22,6 +22,7 @@ pub enum Scrutiny {
 pub struct Job {
     pub function: FunctionId,
     pub version: u32,
+    pub kind: Kind,
     pub is_watched: bool,
     pub scrutiny: Scrutiny,
     pub isa: Isa,
@@ -43,12 +44,15 @@ pub struct Leaf {
 }
 
 impl Job {
-    pub fn new(recorder: &Recorder, id: FunctionId, scrutiny: Scrutiny, is_whole: bool) -> Job {
+    /// `position` is the last block of the function that was interpreted.
+    pub fn new(recorder: &Recorder, id: FunctionId, position: BlockId, scrutiny: Scrutiny, is_whole: bool) -> Job {
         let (function, counts) = (recorder.function(id), recorder.block_counts(id));
         let size: usize = function.blocks.iter().map(|block| block.instructions.len()).sum();
-        // In a function that has been entered once, only the loops are worth it.
         let is_whole = is_whole || size <= SMALL_FUNCTION && counts[0] > 1;
-        let included: Vec<bool> = counts.iter().map(|&count| is_whole || count > u64::from(counts[0] == 1)).collect();
+        // In a function that has been entered once, only the loops that can still run are worth it.
+        let ahead = (counts[0] == 1).then(|| reachable(function, position));
+        let is_hot = |index: usize| ahead.as_ref().map_or(counts[index] > 0, |ahead| ahead[index] && counts[index] > 1);
+        let included: Vec<bool> = (0..counts.len()).map(|index| is_whole || is_hot(index)).collect();
         let hottest = counts.iter().copied().max().unwrap_or(0);
         let leaf_at = |block: BlockId| {
             let count = Some(counts[block.index()]).filter(|&count| count > hottest / 64)?;
@@ -65,6 +69,7 @@ impl Job {
         Job {
             function: id,
             version,
+            kind: function.kind,
             is_watched,
             scrutiny,
             isa: recorder.isa(),
@@ -75,6 +80,16 @@ impl Job {
             shortcuts,
         }
     }
+}
+
+fn reachable(function: &Function, from: BlockId) -> Vec<bool> {
+    let (mut is_found, mut pending) = (vec![false; function.blocks.len()], vec![from]);
+    while let Some(id) = pending.pop() {
+        if !std::mem::replace(&mut is_found[id.index()], true) {
+            pending.extend(function.block(id).successors());
+        }
+    }
+    is_found
 }
 
 impl Leaf {

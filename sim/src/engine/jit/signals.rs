@@ -7,7 +7,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use isa::{Reg, Signal};
-use traces::{Recorder, Unit};
+use traces::{Kind, Recorder, Unit};
 
 use super::emit::Emitter;
 use super::helpers::{self, Raised};
@@ -47,12 +47,15 @@ impl Emitter<'_, '_> {
     /// The row that the recorder expects only advances its place.
     fn move_za_row(&mut self, signal: Signal, address: Value) -> Value {
         let (next, step) = (self.load(I64, self.core, NEXT_ROW), self.load(I64, self.core, ROW_STEP));
-        let (is_unexpected, unexpected) =
-            (self.ins().icmp(IntCC::NotEqual, address, next), self.builder.create_block());
+        let (is_unexpected, is_rare) =
+            (self.ins().icmp(IntCC::NotEqual, address, next), self.job.kind == Kind::Support);
+        let unexpected = if is_rare { self.cold_block() } else { self.builder.create_block() };
         self.leave_if(is_unexpected, unexpected);
         let (advanced, clock) = (self.ins().iadd(address, step), self.clock());
         self.store(advanced, self.core, NEXT_ROW);
-        self.join(clock, unexpected, |emitter| emitter.deliver(signal, address, Self::call))
+        self.join(clock, unexpected, |emitter| {
+            emitter.deliver(signal, address, if is_rare { Self::call_rarely } else { Self::call })
+        })
     }
 
     /// The host address of a line's entry, less [`LINES`].
