@@ -46,7 +46,10 @@ impl Isa {
     /// Gives the registers the values that a program starts with.
     pub fn reset(&self, cpu: &mut Cpu) {
         match self {
-            Isa::A64(_) => cpu.set_nzcv(0),
+            Isa::A64(_) => {
+                cpu.set_nzcv(0);
+                cpu.memory.allows_tags = true;
+            }
             Isa::Riscv(_) => riscv::reset(cpu),
         }
     }

@@ -10,6 +10,7 @@
 // prints: link: absent
 // prints: a minute's sleep takes 60 s, from 1735689600
 // prints: shortening a mapped file, and its own: -1 -1
+// prints: 20 MiB of stack after raising its limit: 1
 // prints: fork, exec and socket: -1 -1 -1
 // The guest sees the simulated machine, and nothing of the host or of sim.
 #define _GNU_SOURCE
@@ -18,6 +19,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -27,6 +29,11 @@ static void show(const char *path) {
   FILE *file = fopen(path, "r");
   if (file && !fgets(line, sizeof line, file)) strcpy(line, "empty\n");
   printf("%s: %s", path, line);
+}
+
+OPAQUE static int use_stack(void) {
+  volatile char deep[20 << 20];
+  return deep[sink & 0] = 1;
 }
 
 int main(void) {
@@ -57,6 +64,9 @@ int main(void) {
   volatile char *view = mmap(0, 1 << 20, PROT_READ, MAP_PRIVATE, file, 0);
   printf("shortening a mapped file, and its own: %d", ftruncate(file, 0));
   printf(" %d\n", truncate("/proc/self/exe", view[9999]));
+
+  if (setrlimit(RLIMIT_STACK, &(struct rlimit){32 << 20, RLIM_INFINITY})) return 4;
+  printf("20 MiB of stack after raising its limit: %d\n", use_stack());
 
   printf("fork, exec and socket: %d", fork());
   printf(" %d", execl("absent", "absent", (char *)0));

@@ -33,10 +33,11 @@ impl fmt::Display for Access {
     }
 }
 
-#[repr(transparent)]
 pub struct Memory {
     /// Where guest address 0 lies.
     base: NonNull<u8>,
+    /// Whether the top byte of an address is ignored, as Linux has it on AArch64. Only the slow path knows.
+    pub allows_tags: bool,
 }
 
 // SAFETY: the reservation belongs to this value alone.
@@ -70,7 +71,7 @@ impl Memory {
         // SAFETY: the kernel picks a free place, which is not null, and the tables lie within it.
         unsafe {
             let start = NonNull::new_unchecked(map_zeros(ptr::null_mut(), extra + Self::RESERVED, MapFlags::empty())?);
-            Ok((start, Memory { base: start.add(extra + 3 * Self::TABLE_BYTES) }))
+            Ok((start, Memory { base: start.add(extra + 3 * Self::TABLE_BYTES), allows_tags: false }))
         }
     }
 
@@ -155,8 +156,11 @@ impl Memory {
     }
 
     #[inline(always)]
-    fn check(&self, address: u64, len: usize, access: Access) -> Result<*mut u8, Fault> {
+    fn check(&self, mut address: u64, len: usize, access: Access) -> Result<*mut u8, Fault> {
         if !self.allows(address, len, access) {
+            if self.allows_tags && access != Access::Execute {
+                address &= u64::MAX >> 8;
+            }
             let reached = self.accessible(address, len, access);
             if reached < len {
                 return Err(Fault::Memory { address: address + reached as u64, bytes: len as u32, access });

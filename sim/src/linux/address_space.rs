@@ -1,20 +1,21 @@
 //! Which parts of guest memory are mapped, and the calls that change that.
 
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use isa::{Access, Memory, PAGE};
-use rangemap::RangeMap;
+use rangemap::{RangeMap, RangeSet};
 
 use super::Process;
 use super::errno::*;
 use super::mapped_files::{Identity, MappedFiles};
+use super::mapping::Mapping;
 use crate::timing::Touched;
 
 pub const PROT_READ: u64 = 1;
 pub const PROT_WRITE: u64 = 2;
 pub const PROT_EXEC: u64 = 4;
 const MAP_SHARED: u64 = 0x01;
+const MAP_PRIVATE: u64 = 0x02;
 const MAP_FIXED: u64 = 0x10;
 const MAP_ANONYMOUS: u64 = 0x20;
 const MAP_FIXED_NOREPLACE: u64 = 0x10_0000;
@@ -22,6 +23,8 @@ const MAP_FIXED_NOREPLACE: u64 = 0x10_0000;
 pub const STACK: Range<u64> = Memory::SIZE - PAGE - (8 << 20)..Memory::SIZE - PAGE;
 /// Where mappings go when the program leaves it open: from the top down, well clear of the stack.
 const MAPPINGS: Range<u64> = 0x1_0000..STACK.start - (128 << 20);
+
+const STACK_GUARD: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct AddressSpace {
@@ -142,18 +145,20 @@ impl Process {
             _ => self.find_room(length)?,
         };
         let file = (flags & MAP_ANONYMOUS == 0).then(|| self.files.get(descriptor).cloned()).transpose()?;
-        require(offset.is_multiple_of(PAGE) && offset < 1 << 62, EINVAL)?;
-        require(file.as_ref().is_none_or(|open| open.file.read_at(&mut [], 0).is_ok()), ENODEV)?;
-        let shared = match &file {
-            Some(open) if flags & MAP_SHARED != 0 => {
-                self.share(open, range.clone(), offset, protection & PROT_WRITE != 0)?
+        require(flags & (MAP_SHARED | MAP_PRIVATE) != 0 && offset.is_multiple_of(PAGE) && offset < 1 << 62, EINVAL)?;
+        let is_shared = flags & MAP_SHARED != 0;
+        let mapping = match &file {
+            Some(open) => {
+                let mapping = Mapping::new(range.clone(), open, offset, is_shared, protection & PROT_WRITE != 0)?;
+                self.allow_mapping(&mapping)?;
+                Some(mapping)
             }
-            _ => None,
+            None => is_shared.then(|| Mapping::shared_memory(range.clone())),
         };
         self.remap(&range, |space, memory| {
             space.unmap(memory, range.clone())?;
             space.protect(memory, range.clone(), protection);
-            file.as_ref().map_or(Ok(()), |open| space.files.map(memory, range.clone(), open, offset, shared))
+            mapping.map_or(Ok(()), |mapping| space.files.map(memory, mapping, file.as_ref().map(|open| &*open.file)))
         })?;
         if let Some(open) = file.filter(|_| protection & PROT_EXEC != 0) {
             self.name_library(&open, range.start, offset);
@@ -167,55 +172,83 @@ impl Process {
     }
 
     pub(super) fn mprotect(&mut self, address: u64, length: u64, protection: u64) -> Answer {
-        if length == 0 {
-            return Ok(0);
-        }
-        let range = pages(address, length)?;
-        require(self.space.is_mapped(&range), ENOMEM)?;
+        let Some(range) = self.mapped_pages(address, length)? else { return Ok(0) };
+        require(
+            protection & PROT_WRITE == 0 || self.space.files.within(&range).iter().all(Mapping::can_become_writable),
+            EACCES,
+        )?;
         self.remap(&range, |space, memory| {
             space.protect(memory, range.clone(), protection);
             Ok(())
         })
     }
 
-    pub(super) fn mremap(&mut self, address: u64, old_length: u64, length: u64, flags: u64) -> Answer {
+    pub(super) fn mremap(&mut self, address: u64, old_length: u64, length: u64, flags: u64, place: u64) -> Answer {
         const MAY_MOVE: u64 = 1;
-        let (old, new) = (pages(address, old_length)?, pages(address, length)?);
-        require(flags & !MAY_MOVE == 0, EINVAL)?;
+        const FIXED: u64 = 2;
+        require(flags & !(MAY_MOVE | FIXED) == 0 && flags != FIXED, EINVAL)?;
+        let (old, in_place) = (pages(address, old_length)?, pages(address, length)?);
         let protection = *self.space.protections.get(&address).filter(|_| self.space.is_mapped(&old)).ok_or(EFAULT)?;
-        if new.end <= old.end {
-            return if new.end < old.end {
-                self.munmap(new.end, old.end - new.end).map(|_| address)
-            } else {
-                Ok(address)
-            };
+        let new = if flags & FIXED != 0 {
+            let new = pages(place, length)?;
+            require(new.end <= old.start || old.end <= new.start, EINVAL)?;
+            self.munmap(place, length).map(|_| new)?
+        } else if in_place.end <= old.end || !self.space.protections.overlaps(&(old.end..in_place.end)) {
+            in_place.clone()
+        } else {
+            require(flags & MAY_MOVE != 0, ENOMEM)?;
+            self.find_room(length)?
+        };
+        let (kept, memory) = (address..old.end.min(in_place.end), &mut self.engine.core.cpu.memory);
+        let added = new.start + (kept.end - address)..new.end;
+        let given_up = if new.start == address { kept.end..old.end } else { old };
+        if new.start != address {
+            memory.unchecked(0..Memory::SIZE).copy_within(kept.start as usize..kept.end as usize, new.start as usize);
+            self.space.files.copy(&kept, new.start);
+            self.space.protect(memory, new.start..added.start, protection);
         }
-        let memory = &mut self.engine.core.cpu.memory;
-        if !self.space.protections.overlaps(&(old.end..new.end)) {
-            self.space.protect(memory, old.end..new.end, protection);
-            return Ok(address);
+        if !added.is_empty() {
+            self.space.protect(memory, added.clone(), protection);
+            self.space.files.extend(memory, added)?;
         }
-        require(flags & MAY_MOVE != 0 && !self.space.files.is_shared(address), ENOMEM)?;
-        let moved = self.find_room(length)?;
-        let memory = &mut self.engine.core.cpu.memory;
-        memory.unchecked(0..Memory::SIZE).copy_within(old.start as usize..old.end as usize, moved.start as usize);
-        self.space.protect(memory, moved.clone(), protection);
-        self.munmap(address, old_length).map(|_| moved.start)
+        if !given_up.is_empty() {
+            self.munmap(given_up.start, given_up.end - given_up.start)?;
+        }
+        Ok(new.start)
+    }
+
+    /// `None` if it is empty.
+    fn mapped_pages(&self, address: u64, length: u64) -> Result<Option<Range<u64>>, Errno> {
+        let range = pages(address, length.max(1))?;
+        require(length == 0 || self.space.is_mapped(&range), ENOMEM).map(|()| Some(range).filter(|_| length > 0))
     }
 
     pub(super) fn madvise(&mut self, address: u64, length: u64, advice: u64) -> Answer {
         const DONTNEED: u64 = 4;
-        if advice == DONTNEED && length > 0 {
-            let range = pages(address, length)?;
-            self.space.files.write_back(&mut self.engine.core.cpu.memory, &range)?;
-            if !self.space.holds_code(&range) && !self.space.files.is_shared(address) {
-                self.cpu().memory.discard(range)?;
-            }
+        let Some(range) = self.mapped_pages(address, length)?.filter(|_| advice == DONTNEED) else { return Ok(0) };
+        if self.space.holds_code(&range) {
+            return Ok(0);
         }
-        Ok(0)
+        // Private memory goes back to zeros or to what its file holds, and shared memory stays as it is.
+        let (shared, private): (Vec<_>, Vec<_>) =
+            self.space.files.within(&range).into_iter().partition(|part| part.is_shared);
+        let (shared, memory) =
+            (RangeSet::from_iter(shared.into_iter().map(|part| part.addresses)), &mut self.engine.core.cpu.memory);
+        shared.gaps(&range).try_for_each(|gap| memory.discard(gap))?;
+        private.iter().try_for_each(|part| part.reload(memory)).map(|()| 0)
     }
 
-    pub(super) fn msync(&mut self, range: Range<u64>) -> Answer {
+    pub(super) fn msync(&mut self, address: u64, length: u64) -> Answer {
+        let Some(range) = self.mapped_pages(address, length)? else { return Ok(0) };
         self.space.files.write_back(&mut self.engine.core.cpu.memory, &range).map(|()| 0)
+    }
+
+    /// Lets the main stack grow to a new limit, as far as there is room.
+    pub(super) fn grow_stack(&mut self, limit: u64) {
+        let wanted =
+            STACK.end.saturating_sub(limit).max(MAPPINGS.end + STACK_GUARD).next_multiple_of(PAGE)..STACK.start;
+        let free: Vec<_> = self.space.protections.gaps(&(wanted.start.min(wanted.end)..wanted.end)).collect();
+        free.into_iter()
+            .for_each(|gap| self.space.protect(&mut self.engine.core.cpu.memory, gap, PROT_READ | PROT_WRITE));
     }
 }

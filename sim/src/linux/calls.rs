@@ -2,7 +2,6 @@
 
 use reports::StopKind;
 
-use super::address_space::pages;
 use super::errno::*;
 use super::paths::CURRENT_FOLDER;
 use super::time::MONOTONIC;
@@ -60,20 +59,22 @@ impl Process {
 
     #[rustfmt::skip]
     pub(super) fn answer(&mut self, number: u64, all: [u64; 6]) -> Answer {
-        let [a, b, c, d, e, _] = all;
+        let [a, b, c, d, e, f] = all;
         match number {
             17 => self.getcwd(a, b),
-            23 => self.files.duplicate(a, 0),
-            24 => self.files.duplicate_to(a, b),
+            23 => self.files.duplicate(a, 0, 0),
+            24 => self.files.duplicate_to(a, b, c),
+            25 if b == 5 => self.files.get(a).map(|_| ()).and(self.write_if_given(c, 2u16)), // F_GETLK finds F_UNLCK
             25 => self.files.fcntl(a, b, c),
             29 => self.ioctl(a, b, c),
             32 => self.files.get(a).map(|_| 0), // flock
             34 => self.mkdirat(a, b, c),
             35 => self.unlinkat(a, b, c),
             36 => self.symlinkat(a, b, c),
-            37 => self.linkat([a, b, c, d]),
+            37 => self.linkat([a, b, c, d], e),
             38 | 276 => self.renameat([a, b, c, d], if number == 38 { 0 } else { e }),
-            43 => self.statfs(a, b),
+            43 => self.statfs(CURRENT_FOLDER, Some(a), b),
+            44 => self.statfs(a, None, b),
             45 => self.truncate(a, b),
             46 => self.ftruncate(a, b),
             47 => self.files.allocate(a, b, c, d),
@@ -95,8 +96,8 @@ impl Process {
             68 => self.write(a, &[[b, c]], Some(d)),
             69 => self.buffers(b, c).and_then(|buffers| self.read(a, &buffers, Some(d))),
             70 => self.buffers(b, c).and_then(|buffers| self.write(a, &buffers, Some(d))),
-            72 => self.pselect(a, [b, c, d], e),
-            73 => self.ppoll(a, b, c),
+            72 => self.pselect(a, [b, c, d], e, f),
+            73 => self.with_mask(d, |process| process.ppoll(a, b, c)),
             78 => self.readlinkat(a, b, c, d),
             79 => self.fstatat(a, Some(b), c, d),
             80 => self.fstatat(a, None, b, 0),
@@ -113,6 +114,8 @@ impl Process {
             121 => self.write_if_given(b, 0u32), // sched_getparam
             123 => self.sched_getaffinity(b, c),
             124 => self.threads.yield_turn(),
+            125 => Ok(if matches!(a, 1 | 2) { 99 } else { 0 }), // the priorities of a scheduling policy
+            126 => Ok(matches!(a, 1 | 2).into()),
             129 => self.kill(a, None, b),
             130 => self.kill(world::PROCESS, Some(a), b),
             131 => self.kill(a, Some(b), c),
@@ -125,8 +128,9 @@ impl Process {
             141 => Ok(20), // getpriority, of a nice value of 0
             153 => self.times(a),
             160 => self.uname(a),
-            163 => self.prlimit(a, b),
-            165 => self.getrusage(b),
+            163 => self.prlimit(a, 0, b),
+            164 => self.prlimit(a, b, 0),
+            165 => self.getrusage(a, b),
             166 => self.files.set_umask(a),
             167 => self.prctl(a, b),
             168 => self.write_if_given(a, 0u32).and_then(|_| self.write_if_given(b, 0u32)), // getcpu
@@ -138,23 +142,23 @@ impl Process {
             179 => self.sysinfo(a),
             214 => self.brk(a),
             215 => self.munmap(a, b),
-            216 => self.mremap(a, b, c, d),
+            216 => self.mremap(a, b, c, d, e),
             220 => self.clone(all),
             222 => self.mmap(all),
             226 => self.mprotect(a, b, c),
-            227 => pages(a, b.max(1)).and_then(|range| self.msync(range)),
+            227 => self.msync(a, b),
             233 => self.madvise(a, b, c),
-            258 => self.riscv_hwprobe(a, b),
+            258 => self.riscv_hwprobe(a, b, e),
             259 => { self.engine.forget_changed_code(); Ok(0) } // riscv_flush_icache
             260 => Err(ECHILD), // wait4
-            261 => self.prlimit(b, d),
+            261 => self.prlimit(b, c, d),
             278 => self.getrandom(a, b),
             291 => self.statx(a, b, c, e),
-            // Requests that a simulation can grant by doing nothing: set_robust_list, sched_setaffinity, setrlimit,
-            // fadvise64, mlock and its kin, mbind, set_mempolicy and membarrier.
-            99 | 122 | 164 | 223 | 228..=231 | 235 | 237 | 283 => Ok(0),
-            // Questions whose answer is zero: sched_getscheduler, the range of its priorities, and getgroups.
-            120 | 125 | 126 | 158 => Ok(0),
+            // Requests that a simulation can grant by doing nothing: set_robust_list, sched_setaffinity, fadvise64,
+            // mlock and its kin, mbind, set_mempolicy and membarrier.
+            99 | 122 | 223 | 228..=231 | 235 | 237 | 283 => Ok(0),
+            // Questions whose answer is zero: sched_getscheduler and getgroups.
+            120 | 158 => Ok(0),
             // Files have no extended attributes.
             5..=16 => Err(EOPNOTSUPP),
             // C libraries try these and fall back without harm: sendfile, copy_file_range, rseq and clone3.

@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use rustix::io::Errno as Host;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Errno(pub u64);
 
@@ -34,9 +36,23 @@ pub const ENOSYS: Errno = Errno(38);
 pub const EOPNOTSUPP: Errno = Errno(95);
 pub const ETIMEDOUT: Errno = Errno(110);
 
+/// The errors that a host's files give under other numbers than Linux's, as macOS does.
+const RENUMBERED: [(Host, Errno); 9] = [
+    (Host::AGAIN, EAGAIN),
+    (Host::NAMETOOLONG, ENAMETOOLONG),
+    (Host::NOSYS, ENOSYS),
+    (Host::NOTEMPTY, Errno(39)),
+    (Host::LOOP, Errno(40)),
+    (Host::OVERFLOW, Errno(75)),
+    (Host::NOTSUP, EOPNOTSUPP),
+    (Host::STALE, Errno(116)),
+    (Host::DQUOT, Errno(122)),
+];
+
 impl fmt::Display for Errno {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        io::Error::from_raw_os_error(self.0 as i32).fmt(f)
+        let renumbered = RENUMBERED.iter().find(|(_, guest)| guest == self);
+        io::Error::from_raw_os_error(renumbered.map_or(self.0 as i32, |(host, _)| host.raw_os_error())).fmt(f)
     }
 }
 
@@ -46,15 +62,18 @@ impl From<isa::Fault> for Errno {
     }
 }
 
-impl From<rustix::io::Errno> for Errno {
-    fn from(error: rustix::io::Errno) -> Errno {
-        Errno(error.raw_os_error() as u64)
+impl From<Host> for Errno {
+    fn from(error: Host) -> Errno {
+        RENUMBERED
+            .iter()
+            .find(|(host, _)| *host == error)
+            .map_or(Errno(error.raw_os_error() as u64), |&(_, guest)| guest)
     }
 }
 
 impl From<io::Error> for Errno {
     fn from(error: io::Error) -> Errno {
-        rustix::io::Errno::from_io_error(&error).map_or(EIO, Errno::from)
+        Host::from_io_error(&error).map_or(EIO, Errno::from)
     }
 }
 

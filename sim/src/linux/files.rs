@@ -13,10 +13,12 @@ use rustix::fs::{FallocateFlags, OFlags};
 
 use super::Process;
 use super::errno::*;
+use super::folders::list_folder;
 use super::mapped_files::Identity;
 use super::streams::{Input, SharedInput, Streams, Watcher, inherit};
 
 pub const MOST_DESCRIPTORS: u64 = 1024;
+const O_CLOEXEC: u64 = 0o2_000_000;
 const O_APPEND: u64 = 0o2000;
 const O_NONBLOCK: u64 = 0o4000;
 
@@ -45,13 +47,19 @@ pub struct OpenFile {
     pub kind: Kind,
     /// The records of a folder that have not been read yet.
     pub entries: Rc<RefCell<Option<VecDeque<Vec<u8>>>>>,
+    /// Kept only to be told back, since the guest cannot `exec`.
+    closes_on_exec: bool,
 }
 
 impl OpenFile {
     pub fn new(file: impl Into<Arc<File>>, path: PathBuf, kind: Kind) -> OpenFile {
         let file = file.into();
         let identity = file.metadata().map(Identity::from).unwrap_or_default();
-        OpenFile { file, path, identity, kind, entries: Rc::default() }
+        OpenFile { file, path, identity, kind, entries: Rc::default(), closes_on_exec: false }
+    }
+
+    pub fn opened_with(self, flags: u64) -> OpenFile {
+        OpenFile { closes_on_exec: flags & O_CLOEXEC != 0, ..self }
     }
 }
 
@@ -63,7 +71,8 @@ pub struct Files {
     pub current_folder: PathBuf,
     /// The name of the file that was last looked for, if it was not found.
     pub missing: Option<String>,
-    pub umask: u32,
+    /// Until the guest sets one, the host's holds.
+    pub umask: Option<u32>,
     /// Holds the files that stand for the guest's `/proc` and `/sys`.
     pub described: Option<tempfile::TempDir>,
 }
@@ -95,7 +104,7 @@ impl Files {
             sysroot,
             current_folder: std::env::current_dir()?,
             missing: None,
-            umask: 0o022,
+            umask: None,
             described: None,
         })
     }
@@ -119,13 +128,15 @@ impl Files {
         self.place(open, (lowest..MOST_DESCRIPTORS).find(|&descriptor| self.get(descriptor).is_err()).ok_or(EMFILE)?)
     }
 
-    pub fn duplicate(&mut self, descriptor: u64, lowest: u64) -> Answer {
-        self.add(self.get(descriptor)?.clone(), lowest)
+    /// `flags` are as for `open`.
+    pub fn duplicate(&mut self, descriptor: u64, lowest: u64, flags: u64) -> Answer {
+        require(lowest < MOST_DESCRIPTORS, EINVAL)?;
+        self.add(self.get(descriptor)?.clone().opened_with(flags), lowest)
     }
 
-    pub fn duplicate_to(&mut self, descriptor: u64, new: u64) -> Answer {
-        require(descriptor != new, EINVAL)?;
-        self.place(self.get(descriptor)?.clone(), new).map_err(|_| EBADF)
+    pub fn duplicate_to(&mut self, descriptor: u64, new: u64, flags: u64) -> Answer {
+        require(descriptor != new && flags & !O_CLOEXEC == 0, EINVAL)?;
+        self.place(self.get(descriptor)?.clone().opened_with(flags), new).map_err(|_| EBADF)
     }
 
     pub fn close(&mut self, descriptor: u64) -> Answer {
@@ -138,9 +149,17 @@ impl Files {
         let mut flags = rustix::fs::fcntl_getfl(file)?;
         match command {
             // F_DUPFD and F_DUPFD_CLOEXEC
-            0 | 1030 => self.duplicate(descriptor, argument),
-            // Close-on-exec and locks mean nothing to a process that never execs and runs alone.
-            1 | 2 | 6 | 7 => Ok(0),
+            0 | 1030 => self.duplicate(descriptor, argument, if command == 0 { 0 } else { O_CLOEXEC }),
+            // F_GETFD and F_SETFD
+            1 => Ok(self.get(descriptor)?.closes_on_exec.into()),
+            2 => self
+                .place(
+                    OpenFile { closes_on_exec: argument & 1 != 0, ..self.get(descriptor)?.clone() },
+                    descriptor as u32 as u64,
+                )
+                .map(|_| 0),
+            // A process that runs alone gets every lock.
+            6 | 7 => Ok(0),
             // F_GETFL
             3 => Ok(changeable
                 .iter()
@@ -160,10 +179,14 @@ impl Files {
     }
 
     pub fn allocate(&self, descriptor: u64, mode: u64, offset: u64, length: u64) -> Answer {
-        // The other modes can shorten a file.
-        let mode = FallocateFlags::from_bits_retain(mode as u32);
-        require(FallocateFlags::KEEP_SIZE.contains(mode), EOPNOTSUPP)?;
-        Ok(rustix::fs::fallocate(&*self.get(descriptor)?.file, mode, offset, length).map(|()| 0)?)
+        // Keeping the size only sets room aside, and the other modes can shorten a file.
+        const KEEP_SIZE: u64 = 1;
+        let file = &*self.get(descriptor)?.file;
+        match mode {
+            0 => Ok(rustix::fs::fallocate(file, FallocateFlags::empty(), offset, length).map(|()| 0)?),
+            KEEP_SIZE => Ok(0),
+            _ => Err(EOPNOTSUPP),
+        }
     }
 
     pub fn sync(&self, descriptor: u64) -> Answer {
@@ -171,7 +194,7 @@ impl Files {
     }
 
     pub fn set_umask(&mut self, mask: u64) -> Answer {
-        Ok(std::mem::replace(&mut self.umask, mask as u32 & 0o777).into())
+        Ok(self.umask.replace(mask as u32 & 0o777).unwrap_or(0o022).into())
     }
 
     pub fn seek(&self, descriptor: u64, offset: u64, whence: u64) -> Answer {
@@ -180,8 +203,9 @@ impl Files {
         let from = *[SeekFrom::Start(offset), SeekFrom::Current(offset as i64), SeekFrom::End(offset as i64)]
             .get(whence as usize)
             .ok_or(EINVAL)?;
-        if from == SeekFrom::Start(0) {
-            open.entries.take();
+        if matches!(from, SeekFrom::Start(_)) && open.entries.take().is_some() {
+            open.entries.replace(Some(list_folder(&open.path)?.into_iter().skip(offset as usize).collect()));
+            return Ok(offset);
         }
         Ok((&*open.file).seek(from)?)
     }

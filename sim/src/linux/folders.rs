@@ -39,7 +39,7 @@ impl Process {
 }
 
 /// `linux_dirent64` records, sorted by name so that every file system gives the same order.
-fn list_folder(path: &Path) -> Result<VecDeque<Vec<u8>>, Errno> {
+pub fn list_folder(path: &Path) -> Result<VecDeque<Vec<u8>>, Errno> {
     const FOLDER: u8 = 4;
     let mut entries = vec![(".".into(), 1, FOLDER), ("..".into(), 1, FOLDER)];
     for entry in fs::read_dir(path)? {

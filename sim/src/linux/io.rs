@@ -5,6 +5,7 @@ use std::io::{IsTerminal, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use isa::Memory;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::OFlags;
 
@@ -47,6 +48,10 @@ impl OpenFile {
     }
 }
 
+fn total_length(buffers: &[[u64; 2]]) -> u64 {
+    buffers.iter().fold(0, |total, [_, length]| length.saturating_add(total))
+}
+
 impl Process {
     /// An array of `iovec`.
     pub(super) fn buffers(&mut self, address: u64, count: u64) -> Result<Vec<[u64; 2]>, Errno> {
@@ -69,6 +74,10 @@ impl Process {
 
     pub(super) fn read(&mut self, descriptor: u64, buffers: &[[u64; 2]], offset: Option<u64>) -> Answer {
         let open = self.files.get(descriptor)?.clone();
+        if let Some(start) = self.mapped_position(&open, offset) {
+            let mut views = self.space.files.views(open.identity, start..start.saturating_add(total_length(buffers)));
+            views.try_for_each(|view| view.write_back(&mut self.engine.core.cpu.memory))?;
+        }
         let (would_block, mut must_wait) = (|| open.would_block(PollFlags::IN), false);
         let answer = Process::transfer(buffers, |address, length, done| {
             let buffer = self.engine.core.cpu.memory.bytes_mut(address, length)?;
@@ -93,8 +102,8 @@ impl Process {
 
     pub(super) fn write(&mut self, descriptor: u64, buffers: &[[u64; 2]], offset: Option<u64>) -> Answer {
         let open = self.files.get(descriptor)?.clone();
-        if !open.is_external() && open.would_block(PollFlags::OUT) {
-            return self.threads.wait(Wait::Transfer { is_external: false }, None);
+        if !open.is_external() {
+            return if offset.is_some() { Err(ESPIPE) } else { self.write_to_pipe(&open, buffers) };
         }
         Process::transfer(buffers, |address, length, done| {
             let buffer = self.engine.core.cpu.memory.bytes(address, length)?;
@@ -103,21 +112,48 @@ impl Process {
             }
             let moved = match offset {
                 Some(offset) => open.file.write_at(buffer, offset.wrapping_add(done))?,
-                None if !open.is_external() => open.fill_pipe(buffer)?,
+
                 None => (&*open.file).write(buffer)?,
             };
             if let Kind::Output { is_standard_error: false, .. } = open.kind {
                 self.printed.add(&buffer[..moved]);
             }
+            if let Some(end) = self.mapped_position(&open, offset.map(|offset| offset + done + moved as u64)) {
+                let (start, memory) =
+                    (end.saturating_sub(moved as u64), self.engine.core.cpu.memory.unchecked(0..Memory::SIZE));
+                for view in self.space.files.views(open.identity, start..end) {
+                    let from = (address % Memory::SIZE + (view.offset - start)) as usize;
+                    memory.copy_within(
+                        from..from + (view.addresses.end - view.addresses.start) as usize,
+                        view.addresses.start as usize,
+                    );
+                }
+            }
             Ok(moved)
         })
+    }
+
+    /// A write that blocks does not return until all is written. Each time it is made again, it skips what is.
+    fn write_to_pipe(&mut self, open: &OpenFile, buffers: &[[u64; 2]]) -> Answer {
+        let sent = std::mem::take(&mut self.threads.current().sent);
+        let total = Process::transfer(buffers, |address, length, done| {
+            let skipped = length.min(sent.saturating_sub(done) as usize);
+            Ok(skipped + open.fill_pipe(&self.engine.core.cpu.memory.bytes(address, length)?[skipped..])?)
+        })?;
+        if total == total_length(buffers) || !open.would_block(PollFlags::OUT) {
+            return Ok(total);
+        }
+        self.threads.current().sent = total;
+        self.threads.wait(Wait::Transfer { is_external: false }, None)
     }
 
     pub(super) fn pipe(&mut self, address: u64, flags: u64) -> Answer {
         let (reader, writer) = rustix::pipe::pipe()?;
         let mut descriptors = [0u32; 2];
         for (descriptor, end) in descriptors.iter_mut().zip([reader, writer]) {
-            *descriptor = self.files.add(OpenFile::new(File::from(end), PathBuf::new(), Kind::Pipe), 0)? as u32;
+            *descriptor =
+                self.files.add(OpenFile::new(File::from(end), PathBuf::new(), Kind::Pipe).opened_with(flags), 0)?
+                    as u32;
             self.files.fcntl((*descriptor).into(), 4, flags)?;
         }
         Ok(self.cpu().memory.write(address, descriptors).map(|()| 0)?)
@@ -147,7 +183,12 @@ impl Process {
     }
 
     /// `sets` are the addresses of the descriptors to watch for reading, for writing and for urgent data.
-    pub(super) fn pselect(&mut self, count: u64, sets: [u64; 3], timeout: u64) -> Answer {
+    pub(super) fn pselect(&mut self, count: u64, sets: [u64; 3], timeout: u64, to_mask: u64) -> Answer {
+        let mask = if to_mask == 0 { 0 } else { self.cpu().memory.read(to_mask)? };
+        self.with_mask(mask, |process| process.select(count, sets, timeout))
+    }
+
+    fn select(&mut self, count: u64, sets: [u64; 3], timeout: u64) -> Answer {
         require(count <= MOST_DESCRIPTORS, EINVAL)?;
         let (length, mut ready, mut descriptors, mut results) = (count.div_ceil(8) as usize, 0, Vec::new(), Vec::new());
         for (set, wanted) in sets.into_iter().zip([PollFlags::IN, PollFlags::OUT, PollFlags::PRI]) {

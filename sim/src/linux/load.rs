@@ -188,6 +188,8 @@ impl Process {
             cores,
             arguments,
             auxiliary,
+            limits: world::Limits::default(),
+            idle_ticks: 0,
             semihosting_error: 0,
             printed: Default::default(),
             refused: Default::default(),

@@ -1,18 +1,19 @@
 //! The files behind mappings. Most are copied in. The host maps a large one, so that only what is used gets read.
 
 use std::fs::{File, Metadata};
+use std::io::Seek;
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 
 use isa::{Memory, PAGE};
 use rangemap::{RangeMap, RangeSet};
-use rustix::fs::OFlags;
 use rustix::mm::{MapFlags, ProtFlags};
 
 use super::Process;
 use super::address_space::pages;
 use super::errno::*;
 use super::files::OpenFile;
+use super::mapping::Mapping;
 use crate::program::Elf;
 
 const LARGEST_COPY: u64 = 256 << 10;
@@ -29,36 +30,10 @@ impl From<Metadata> for Identity {
 
 #[derive(Default)]
 pub struct MappedFiles {
-    shared: Vec<SharedMapping>,
+    mappings: Vec<Mapping>,
     on_host: RangeMap<u64, Identity>,
     /// Where programs and libraries lie or once lay. The profile names code by its address, so nothing else goes there.
     objects: RangeMap<u64, Identity>,
-}
-
-/// A shared mapping that could be written is a copy, which must be written back.
-#[derive(Clone)]
-pub struct SharedMapping {
-    addresses: Range<u64>,
-    open: OpenFile,
-    offset: u64,
-    was_writable: bool,
-}
-
-impl SharedMapping {
-    /// The part of it within `range`, if there is one.
-    fn part(&self, range: Range<u64>) -> Option<SharedMapping> {
-        let addresses = self.addresses.start.max(range.start)..self.addresses.end.min(range.end);
-        let offset = self.offset + (addresses.start - self.addresses.start);
-        (!addresses.is_empty()).then(|| SharedMapping { addresses, offset, ..self.clone() })
-    }
-
-    /// Whether a store through one should show in the other, which two copies cannot give.
-    fn aliases(&self, other: &SharedMapping) -> bool {
-        let end = |mapping: &SharedMapping| mapping.offset + (mapping.addresses.end - mapping.addresses.start);
-        (self.was_writable || other.was_writable)
-            && (self.offset < end(other) && other.offset < end(self))
-            && self.open.identity == other.open.identity
-    }
 }
 
 /// Replaces `pages`, which must be whole pages of guest memory and of the host, by a private mapping of a file.
@@ -72,50 +47,63 @@ fn map_on_host(pages: &mut [u8], file: &File, offset: u64) -> Result<(), Errno> 
 }
 
 impl MappedFiles {
-    pub fn map(
-        &mut self,
-        memory: &mut Memory,
-        range: Range<u64>,
-        open: &OpenFile,
-        offset: u64,
-        shared: Option<SharedMapping>,
-    ) -> Result<(), Errno> {
-        let bytes = open.file.metadata()?.len().saturating_sub(offset).min(range.end - range.start);
-        let is_copied = bytes <= LARGEST_COPY || shared.is_some() || rustix::param::page_size() as u64 != PAGE;
-        if is_copied {
-            open.file.read_exact_at(memory.unchecked(range.start..range.start + bytes), offset)?;
-            self.shared.extend(shared);
-        } else {
-            let in_file = pages(range.start, bytes)?;
-            map_on_host(memory.unchecked(in_file.clone()), &open.file, offset)?;
-            self.on_host.insert(in_file, open.identity);
+    pub fn map(&mut self, memory: &mut Memory, mapping: Mapping, file: Option<&File>) -> Result<(), Errno> {
+        if let Some(file) = file {
+            let in_file = mapping.in_file(file)?;
+            let is_small = in_file.end - in_file.start <= LARGEST_COPY;
+            if is_small || mapping.can_write_back() || rustix::param::page_size() as u64 != PAGE {
+                mapping.load(memory, file)?;
+            } else {
+                let in_file = pages(in_file.start, in_file.end - in_file.start)?;
+                map_on_host(memory.unchecked(in_file.clone()), file, mapping.offset)?;
+                self.on_host.insert(in_file, mapping.identity);
+            }
         }
+        self.mappings.push(mapping);
         Ok(())
+    }
+
+    /// The parts of mappings that lie at these addresses.
+    pub fn within(&self, range: &Range<u64>) -> Vec<Mapping> {
+        self.mappings.iter().filter_map(|mapping| mapping.part(range.clone())).collect()
+    }
+
+    /// The parts of shared mappings that show these bytes of a file.
+    pub fn views(&self, file: Identity, bytes: Range<u64>) -> impl Iterator<Item = Mapping> {
+        let of_file = self.mappings.iter().filter(move |mapping| mapping.is_shared && mapping.identity == file);
+        of_file.filter_map(move |mapping| mapping.showing(bytes.clone()))
     }
 
     pub fn unmap(&mut self, memory: &mut Memory, range: &Range<u64>) -> Result<(), Errno> {
         self.write_back(memory, range)?;
-        let remains = |mapping: &SharedMapping| [mapping.part(0..range.start), mapping.part(range.end..Memory::SIZE)];
-        self.shared = self.shared.iter().flat_map(remains).flatten().collect();
+        let cut: Vec<Mapping> = self.mappings.extract_if(.., |mapping| mapping.part(range.clone()).is_some()).collect();
+        let remains = |mapping: Mapping| [mapping.part(0..range.start), mapping.part(range.end..Memory::SIZE)];
+        self.mappings.extend(cut.into_iter().flat_map(remains).flatten());
         self.on_host.remove(range.clone());
         Ok(())
     }
 
     pub fn write_back(&self, memory: &mut Memory, range: &Range<u64>) -> Result<(), Errno> {
-        for part in self.shared.iter().filter(|one| one.was_writable).filter_map(|one| one.part(range.clone())) {
-            let (Range { start, end }, file) = (part.addresses, &part.open.file);
-            let in_file = file.metadata()?.len().saturating_sub(part.offset).min(end - start);
-            file.write_all_at(memory.unchecked(start..start + in_file), part.offset)?;
-        }
-        Ok(())
+        self.within(range).iter().try_for_each(|part| part.write_back(memory))
+    }
+
+    /// Has the mappings of `from` go on at `to`, whose bytes are already there.
+    pub fn copy(&mut self, from: &Range<u64>, to: u64) {
+        let moved = self.within(from).into_iter().map(|part| part.at(to + (part.addresses.start - from.start)));
+        self.mappings.extend(moved);
+    }
+
+    /// Has the mapping that ends where `range` starts go on over it.
+    pub fn extend(&mut self, memory: &mut Memory, range: Range<u64>) -> Result<(), Errno> {
+        let Some(last) = self.mappings.iter_mut().find(|mapping| mapping.addresses.end == range.start) else {
+            return Ok(());
+        };
+        last.addresses.end = range.end;
+        last.part(range).map_or(Ok(()), |added| added.reload(memory))
     }
 
     pub fn note_writable(&mut self, range: &Range<u64>) {
-        self.shared.iter_mut().for_each(|mapping| mapping.was_writable |= mapping.part(range.clone()).is_some());
-    }
-
-    pub fn is_shared(&self, address: u64) -> bool {
-        self.shared.iter().any(|mapping| mapping.addresses.contains(&address))
+        self.mappings.iter_mut().for_each(|mapping| mapping.was_writable |= mapping.part(range.clone()).is_some());
     }
 
     /// Notes an object whose symbols are known, unless it would lie outside the address space.
@@ -132,28 +120,32 @@ impl MappedFiles {
 }
 
 impl Process {
-    /// Refuses to shorten a file that the host has mapped, since sim itself would fault on the pages that it loses.
+    /// Call it before a file is given this length. It refuses to shorten one that the host has mapped, since sim itself
+    /// would fault on the pages that it loses.
     pub(super) fn allow_length(&mut self, file: Metadata, length: u64) -> Answer {
-        let (is_shorter, file, mapped) = (length < file.len(), Identity::from(file), &self.space.files);
+        let (lost, file, mapped) = (length..file.len(), Identity::from(file), &self.space.files);
         let is_mapped = mapped.on_host.iter().chain(mapped.objects.iter()).any(|(_, &other)| other == file);
-        if is_shorter && is_mapped { self.refuse("truncation of a mapped file", ETXTBSY) } else { Ok(0) }
+        if !lost.is_empty() && is_mapped {
+            return self.refuse("truncation of a mapped file", ETXTBSY);
+        }
+        mapped.views(file, lost).for_each(|view| self.engine.core.cpu.memory.unchecked(view.addresses).fill(0));
+        Ok(0)
     }
 
-    /// What must be known of a shared mapping. One of a file that is open only for reading needs no writing back.
-    pub(super) fn share(
-        &mut self,
-        open: &OpenFile,
-        addresses: Range<u64>,
-        offset: u64,
-        is_writable: bool,
-    ) -> Result<Option<SharedMapping>, Errno> {
-        let can_write = rustix::fs::fcntl_getfl(&*open.file)?.contains(OFlags::RDWR);
-        require(can_write || !is_writable, EACCES)?;
-        let new = SharedMapping { addresses, open: open.clone(), offset, was_writable: is_writable };
-        if self.space.files.shared.iter().any(|old| old.part(new.addresses.clone()).is_none() && old.aliases(&new)) {
-            self.refuse("mmap of a second shared view of a file", ENODEV)?;
+    /// Refuses a mapping in which a store through another should show, or the reverse. Two copies cannot give that.
+    pub(super) fn allow_mapping(&mut self, new: &Mapping) -> Answer {
+        let conflicts =
+            |old: Mapping| (old.was_writable || new.was_writable) && old.part(new.addresses.clone()).is_none();
+        if new.is_shared && self.space.files.views(new.identity, new.bytes_shown()).any(conflicts) {
+            return self.refuse("mmap of a second shared view of a file", ENODEV);
         }
-        Ok(can_write.then_some(new))
+        Ok(0)
+    }
+
+    /// Where a transfer starts in a file that has shared mappings.
+    pub(super) fn mapped_position(&self, open: &OpenFile, offset: Option<u64>) -> Option<u64> {
+        self.space.files.views(open.identity, 0..u64::MAX).next()?;
+        offset.or_else(|| (&*open.file).stream_position().ok())
     }
 
     /// Learns the symbols of a library whose code at `offset` in the file has been mapped at `address`.

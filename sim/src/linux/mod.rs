@@ -10,6 +10,7 @@ mod folders;
 mod io;
 mod load;
 mod mapped_files;
+mod mapping;
 mod paths;
 #[cfg(test)]
 mod random_calls;
@@ -52,6 +53,9 @@ pub struct Process {
     signals: Signals,
     random: fastrand::Rng,
     cores: u32,
+    limits: world::Limits,
+    /// The ticks during which no thread ran.
+    idle_ticks: u64,
     /// From the program's own name on.
     arguments: Vec<OsString>,
     auxiliary: Vec<u64>,
@@ -108,8 +112,8 @@ impl Process {
 
     pub fn run(&mut self, supervision: Supervision) -> Ending {
         let ending = self.run_to_ending(supervision);
-        match self.msync(0..isa::Memory::SIZE) {
-            Ok(_) => ending,
+        match self.space.files.write_back(&mut self.engine.core.cpu.memory, &(0..isa::Memory::SIZE)) {
+            Ok(()) => ending,
             Err(error) => Ending::failed(StopKind::Limit, format!("cannot write a shared mapping back: {error}")),
         }
     }

@@ -98,13 +98,20 @@ impl Process {
         Ok(path)
     }
 
-    fn creation_mode(&self, mode: u64) -> Mode {
-        Mode::from_bits_truncate(mode as u32 & !self.files.umask)
+    /// Makes a file or folder, if there is none. The host applies its own mask too, which must not show through the guest's.
+    fn create<T>(&self, path: &Path, mode: u64, make: impl FnOnce(Mode) -> rustix::io::Result<T>) -> Result<T, Errno> {
+        let is_new = self.files.umask.is_some() && !path.exists();
+        let mode = Mode::from_bits_truncate((mode as u32 & !self.files.umask.unwrap_or(0)) as _);
+        let made = make(mode)?;
+        if is_new {
+            rustix::fs::chmod(path, mode)?;
+        }
+        Ok(made)
     }
 
     pub(super) fn openat(&mut self, folder: u64, address: u64, flags: u64, mode: u64) -> Answer {
         if let Some(descriptor) = named_descriptor(&self.absolute(folder, address)?) {
-            return self.files.duplicate(descriptor, 0);
+            return self.files.duplicate(descriptor, 0, flags);
         }
         let (path, directory) = (
             self.host_path(folder, address)?,
@@ -121,6 +128,7 @@ impl Process {
             (directory, OFlags::DIRECTORY),
             (directory << 1, OFlags::NOFOLLOW),
         ];
+        let given = flags;
         let flags = meanings
             .into_iter()
             .filter(|(bit, _)| flags & bit != 0)
@@ -129,12 +137,16 @@ impl Process {
             self.allow_length(old, 0)?;
         }
         // Opening a named pipe must not wait for its other end, which may be one of the guest's own threads.
-        let opened = rustix::fs::open(&path, flags | OFlags::NONBLOCK, self.creation_mode(mode));
+        let opened = self.create(&path, mode, |mode| rustix::fs::open(&path, flags | OFlags::NONBLOCK, mode));
         self.files.missing = opened.is_err().then(|| crate::program::file_name(&path));
         let file = opened?;
         rustix::fs::fcntl_setfl(&file, flags)?;
         let is_random = matches!(path.to_str(), Some("/dev/random" | "/dev/urandom"));
-        self.files.add(OpenFile::new(fs::File::from(file), path, if is_random { Kind::Random } else { Kind::Plain }), 0)
+        self.files.add(
+            OpenFile::new(fs::File::from(file), path, if is_random { Kind::Random } else { Kind::Plain })
+                .opened_with(given),
+            0,
+        )
     }
 
     pub(super) fn faccessat(&mut self, folder: u64, path: u64, mode: u64) -> Answer {
@@ -143,6 +155,7 @@ impl Process {
     }
 
     pub(super) fn readlinkat(&mut self, folder: u64, path: u64, buffer: u64, length: u64) -> Answer {
+        require(length as i32 > 0, EINVAL)?;
         let (is_executable, path) =
             (self.absolute(folder, path)? == Path::new("/proc/self/exe"), self.host_entry(folder, path)?);
         let target = if is_executable { path } else { path.read_link()? };
@@ -151,7 +164,8 @@ impl Process {
     }
 
     pub(super) fn mkdirat(&mut self, folder: u64, path: u64, mode: u64) -> Answer {
-        Ok(rustix::fs::mkdir(self.host_path(folder, path)?, self.creation_mode(mode)).map(|()| 0)?)
+        let path = self.host_path(folder, path)?;
+        self.create(&path, mode, |mode| rustix::fs::mkdir(&path, mode)).map(|()| 0)
     }
 
     pub(super) fn unlinkat(&mut self, folder: u64, path: u64, flags: u64) -> Answer {
@@ -164,8 +178,11 @@ impl Process {
         Ok(std::os::unix::fs::symlink(self.guest_path(target)?, self.host_path(folder, path)?).map(|()| 0)?)
     }
 
-    pub(super) fn linkat(&mut self, [old_folder, old, new_folder, new]: [u64; 4]) -> Answer {
-        Ok(fs::hard_link(self.host_path(old_folder, old)?, self.host_path(new_folder, new)?).map(|()| 0)?)
+    pub(super) fn linkat(&mut self, [old_folder, old, new_folder, new]: [u64; 4], flags: u64) -> Answer {
+        const FOLLOW: u64 = 0x400;
+        let old = self.host_path(old_folder, old)?;
+        Ok(fs::hard_link(if flags & FOLLOW != 0 { old.canonicalize()? } else { old }, self.host_path(new_folder, new)?)
+            .map(|()| 0)?)
     }
 
     pub(super) fn fchmodat(&mut self, folder: u64, path: u64, mode: u64) -> Answer {
@@ -187,8 +204,16 @@ impl Process {
     }
 
     pub(super) fn utimensat(&mut self, folder: u64, path: u64, times: u64, flags: u64) -> Answer {
-        let given = if times == 0 { [[0, rustix::fs::UTIME_NOW]; 2] } else { self.cpu().memory.read(times)? };
-        let [last_access, last_modification] = given.map(|[tv_sec, tv_nsec]| Timespec { tv_sec, tv_nsec });
+        const NOW: i64 = (1 << 30) - 1;
+        const OMIT: i64 = NOW - 1;
+        let given = if times == 0 { [[0, NOW]; 2] } else { self.cpu().memory.read(times)? };
+        let on_host = |nanoseconds| match nanoseconds {
+            NOW => rustix::fs::UTIME_NOW,
+            OMIT => rustix::fs::UTIME_OMIT,
+            _ => nanoseconds,
+        };
+        let [last_access, last_modification] =
+            given.map(|[tv_sec, nanoseconds]| Timespec { tv_sec, tv_nsec: on_host(nanoseconds) });
         let times = Timestamps { last_access, last_modification };
         if path == 0 {
             return Ok(rustix::fs::futimens(&*self.files.get(folder)?.file, &times).map(|()| 0)?);
@@ -198,7 +223,10 @@ impl Process {
     }
 
     pub(super) fn renameat(&mut self, [old_folder, old, new_folder, new]: [u64; 4], flags: u64) -> Answer {
-        require(flags == 0, EINVAL)?;
-        Ok(fs::rename(self.host_entry(old_folder, old)?, self.host_entry(new_folder, new)?).map(|()| 0)?)
+        const NO_REPLACE: u64 = 1;
+        require(flags & !NO_REPLACE == 0, EINVAL)?;
+        let (old, new) = (self.host_entry(old_folder, old)?, self.host_entry(new_folder, new)?);
+        require(flags == 0 || new.symlink_metadata().is_err(), EEXIST)?;
+        Ok(fs::rename(old, new).map(|()| 0)?)
     }
 }

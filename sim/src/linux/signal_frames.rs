@@ -114,6 +114,11 @@ fn restore_a64(a64: &A64, cpu: &mut Cpu, context: u64) -> Result<u64, Fault> {
     let (svl, mut vl, mut records) = (a64.lengths.streaming, a64.lengths.vector, records(cpu, context + A64_RECORDS)?);
     // The low 128 bits of each register come from the FPSIMD record, so that goes last.
     records.sort_by_key(|&(magic, ..)| magic == FPSIMD);
+    let has = |wanted| records.iter().any(|&(magic, _, length)| magic == wanted && length > 8);
+    let require = |is_valid: bool| if is_valid { Ok(()) } else { Err(Fault::from(Illegal::Undefined)) };
+    require(has(FPSIMD) && (has(ZA) || !has(ZT)))?;
+    a64::set_streaming(cpu, a64.lengths, false);
+    a64::set_za(cpu, a64.lengths, has(ZA));
     for (magic, body, length) in records {
         let (first, data): (u64, u64) = (cpu.memory.read(body)?, body + 8);
         match magic {
@@ -121,15 +126,16 @@ fn restore_a64(a64: &A64, cpu: &mut Cpu, context: u64) -> Result<u64, Fault> {
                 let streaming = first >> 16 & 1 == 1;
                 a64::set_streaming(cpu, a64.lengths, streaming);
                 vl = a64.vector_bytes(streaming);
+                require(first as u16 as usize == vl)?;
                 load_vectors(cpu, Loc::REGISTERS, data, 32 * vl)?;
                 predicates().enumerate().try_for_each(|(index, at)| {
                     load_vectors(cpu, at, data + (32 * vl + index * vl / 8) as u64, vl / 8)
                 })?;
             }
-            SVE => drop(a64::set_streaming(cpu, a64.lengths, false)),
+
             TPIDR2 => cpu[Reg::TPIDR2] = first,
             ZA => {
-                a64::set_za(cpu, a64.lengths, length > 8);
+                require(first as u16 as usize == svl)?;
                 load_vectors(cpu, Loc::ZA, data, if length > 8 { svl * svl } else { 0 })?;
             }
             ZT => load_vectors(cpu, Loc::ZT0, data, 64)?,

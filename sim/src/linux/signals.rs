@@ -5,8 +5,9 @@ use reports::StopKind;
 
 use super::address_space::STACK;
 use super::errno::*;
+use super::threads::Thread;
 use super::time::Timer;
-use super::waits::Wait;
+use super::waits::{State, Wait};
 use super::{Ending, Process, world};
 
 pub const SIGINT: u8 = 2;
@@ -221,7 +222,7 @@ impl Process {
 
     pub(super) fn kill(&mut self, process: u64, thread: Option<u64>, signal: u64) -> Answer {
         require(signal <= 64, EINVAL)?;
-        require(process == world::PROCESS || process == 0, ESRCH)?;
+        require(process == 0 || u64::from((process as i32).unsigned_abs()) == world::PROCESS, ESRCH)?;
         let pending = match thread {
             Some(id) => &mut self.threads.all().find(|thread| thread.id == id).ok_or(ESRCH)?.signals.pending,
             None => &mut self.signals.pending,
@@ -271,11 +272,24 @@ impl Process {
         self.write_if_given(address, pending)
     }
 
+    /// Makes a call under the mask at `address`, if there is one. A call that waits keeps it until a handler starts.
+    pub(super) fn with_mask(&mut self, address: u64, call: impl FnOnce(&mut Process) -> Answer) -> Answer {
+        if address != 0 {
+            let mask = self.cpu().memory.read::<u64>(address)? & !UNBLOCKABLE;
+            let thread = &mut self.threads.current().signals;
+            thread.suspended.get_or_insert(std::mem::replace(&mut thread.blocked, mask));
+        }
+        let answer = call(self);
+        let Thread { state, signals, .. } = self.threads.current();
+        if let Some(mask) = signals.suspended.take_if(|_| !matches!(state, State::Waiting(..))) {
+            signals.blocked = mask;
+        }
+        answer
+    }
+
     pub(super) fn sigsuspend(&mut self, address: u64) -> Answer {
-        let mask = self.cpu().memory.read::<u64>(address)? & !UNBLOCKABLE;
-        let thread = &mut self.threads.current().signals;
-        thread.suspended = Some(std::mem::replace(&mut thread.blocked, mask));
-        self.threads.wait(Wait::Sleep { remainder: 0 }, None)
+        require(address != 0, EFAULT)?;
+        self.with_mask(address, |process| process.threads.wait(Wait::Sleep { remainder: 0 }, None))
     }
 
     pub(super) fn sigtimedwait(&mut self, set: u64, info: u64, timeout: u64) -> Answer {
@@ -291,7 +305,11 @@ impl Process {
         let before = self.threads.current().signals.describe_stack(stack_pointer);
         if new != 0 {
             let [start, flags, size]: [u64; 3] = self.cpu().memory.read(new)?;
+            const AUTO_DISARM: u32 = 1 << 31;
+            let smallest = if let isa::Isa::A64(_) = self.engine.model.isa { 5120 } else { 2048 };
             require(before[1] != SS_ONSTACK, EPERM)?;
+            require(u64::from(flags as u32 & !AUTO_DISARM) <= SS_DISABLE, EINVAL)?;
+            require(flags & SS_DISABLE != 0 || size >= smallest, ENOMEM)?;
             self.threads.current().signals.alternate_stack =
                 if flags & SS_DISABLE != 0 { 0..0 } else { start..start.checked_add(size).ok_or(EINVAL)? };
         }

@@ -76,7 +76,7 @@ impl Status {
         const BASIC_FIELDS: u32 = 0x7ff;
         let Status { inode, mode, links, owner: [user, group], bytes, blocks, .. } = *self;
         let head = [pair(BASIC_FIELDS, BLOCK_BYTES), 0, pair(links, user), pair(group, mode), inode, bytes, blocks, 0];
-        let devices = [self.special, self.device].map(|device| pair(major(device), minor(device)));
+        let devices = [self.special, self.device].map(|device| pair(major(device as _), minor(device as _)));
         [&head[..], &self.accessed, &[0; 2], &self.changed, &self.modified, &devices, &[0; 14]].concat()
     }
 }
@@ -87,6 +87,9 @@ impl Process {
         const EMPTY_PATH: u64 = 0x1000;
         let is_named = |&path: &u64| self.guest_path(path).is_ok_and(|path| !path.as_os_str().is_empty());
         match if flags & EMPTY_PATH == 0 { path } else { path.filter(is_named) } {
+            None if path.is_some() && folder as i32 == CURRENT_FOLDER as i32 => {
+                Ok(self.files.current_folder.metadata()?.into())
+            }
             None => Status::of(self.files.get(folder)?),
             Some(path) if flags & NO_FOLLOW != 0 => Ok(self.host_entry(folder, path)?.symlink_metadata()?.into()),
             Some(path) => Ok(self.host_path(folder, path)?.metadata()?.into()),
@@ -107,10 +110,15 @@ impl Process {
         self.write_words(result, &status.as_statx())
     }
 
-    pub(super) fn statfs(&mut self, path: u64, result: u64) -> Answer {
-        let data = rustix::fs::statfs(self.host_path(CURRENT_FOLDER, path)?)?;
-        let sizes = [data.f_type as u64, data.f_bsize as u64, data.f_blocks, data.f_bfree, data.f_bavail];
-        let rest = [data.f_files, data.f_ffree, 0, data.f_namelen as u64, data.f_frsize as u64];
+    /// Every file system passes for ext4.
+    pub(super) fn statfs(&mut self, descriptor: u64, path: Option<u64>, result: u64) -> Answer {
+        const EXT4: u64 = 0xef53;
+        let data = match path {
+            Some(path) => rustix::fs::statvfs(self.host_path(descriptor, path)?)?,
+            None => rustix::fs::fstatvfs(&*self.files.get(descriptor)?.file)?,
+        };
+        let sizes = [EXT4, data.f_bsize, data.f_blocks, data.f_bfree, data.f_bavail];
+        let rest = [data.f_files, data.f_ffree, 0, data.f_namemax, data.f_frsize];
         self.write_words(result, &[sizes, rest, [0; 5]].concat())
     }
 }

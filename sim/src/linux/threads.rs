@@ -27,6 +27,10 @@ pub struct Thread {
     pub signals: ThreadSignals,
     pub state: State,
     pub name: [u8; 16],
+    /// The bytes that the write in which it waits has moved so far.
+    pub sent: u64,
+    /// What `prctl` has been told about vectors for the next `exec`, and only tells back.
+    pub exec_controls: [u64; 2],
     /// Cleared and woken when the thread exits, which is how it is joined.
     tid_address: u64,
     parked: Option<Parked>,
@@ -47,6 +51,8 @@ impl Threads {
             signals: ThreadSignals::default(),
             state: State::Running,
             name: world::padded(b"sim"),
+            sent: 0,
+            exec_controls: [0; 2],
             tid_address: 0,
             parked: None,
         };
@@ -63,6 +69,11 @@ impl Threads {
 
     pub fn count(&self) -> usize {
         self.queue.len()
+    }
+
+    /// The ticks that a thread has run, unless it is the running one.
+    pub fn clock_of(&self, id: u64) -> Option<u64> {
+        Some(self.queue.iter().find(|thread| thread.id == id)?.parked.as_ref()?.stack.clock)
     }
 
     pub fn is_running(&self) -> bool {
@@ -147,12 +158,14 @@ impl Process {
         self.engine.set_now(now);
         started.map_err(|_| EAGAIN)?;
         let (signals, tid_address) = (self.threads.current().signals.inherited(), if_set(CHILD_CLEAR_TID, child_tid));
-        let name = self.threads.current().name;
+        let Thread { name, exec_controls, .. } = *self.threads.current();
         self.threads.queue.push_back(Thread {
             id,
             signals,
             state: State::Ready(None),
             name,
+            sent: 0,
+            exec_controls,
             tid_address,
             parked: Some(child),
         });

@@ -8,7 +8,10 @@ use super::waits::Wait;
 
 pub const REALTIME: u64 = 0;
 pub const MONOTONIC: u64 = 1;
+const PROCESS_CPU_TIME: u64 = 2;
 const THREAD_CPU_TIME: u64 = 3;
+/// The last clock.
+const TAI: u64 = 11;
 pub const NANOSECONDS: u128 = 1_000_000_000;
 const MICROSECONDS: u128 = 1_000_000;
 /// Every run starts at the beginning of 2025.
@@ -27,7 +30,13 @@ pub struct Timer {
 /// What a clock shows at the start, in seconds.
 fn origin(clock: u64) -> u64 {
     const REALTIME_COARSE: u64 = 5;
-    if matches!(clock, REALTIME | REALTIME_COARSE) { EPOCH_SECONDS } else { 0 }
+    const REALTIME_ALARM: u64 = 8;
+    if matches!(clock, REALTIME | REALTIME_COARSE | REALTIME_ALARM | TAI) { EPOCH_SECONDS } else { 0 }
+}
+
+/// The CPU clock of a process or a thread that is named by its number.
+fn is_of_task(clock: u64) -> bool {
+    (clock as i32) < 0
 }
 
 impl Process {
@@ -49,7 +58,15 @@ impl Process {
     }
 
     pub(super) fn time(&self, clock: u64, parts: u128) -> [u64; 2] {
-        let ticks = if clock == THREAD_CPU_TIME { self.engine.clock() } else { self.engine.now() };
+        const OF_THREAD: u64 = 4;
+        let ticks = match clock {
+            THREAD_CPU_TIME => self.engine.clock(),
+            _ if is_of_task(clock) && clock & OF_THREAD != 0 => {
+                self.threads.clock_of(!(clock as i32 >> 3) as u64).unwrap_or(self.engine.clock())
+            }
+            _ if is_of_task(clock) || clock == PROCESS_CPU_TIME => self.engine.now() - self.idle_ticks,
+            _ => self.engine.now(),
+        };
         let [seconds, rest] = self.duration(ticks, parts);
         [origin(clock) + seconds, rest]
     }
@@ -81,6 +98,7 @@ impl Process {
     }
 
     pub(super) fn clock_gettime(&mut self, clock: u64, address: u64) -> Answer {
+        require(clock <= TAI || is_of_task(clock), EINVAL)?;
         let time = self.time(clock, NANOSECONDS);
         Ok(self.cpu().memory.write(address, time).map(|()| 0)?)
     }
@@ -89,18 +107,25 @@ impl Process {
         self.write_if_given(address, self.time(REALTIME, MICROSECONDS))
     }
 
-    pub(super) fn centiseconds(&self) -> u64 {
-        let [seconds, hundredths] = self.time(MONOTONIC, 100);
+    pub(super) fn centiseconds(&self, clock: u64) -> u64 {
+        let [seconds, hundredths] = self.time(clock, 100);
         100 * seconds + hundredths
     }
 
     pub(super) fn times(&mut self, address: u64) -> Answer {
-        self.write_if_given(address, [self.centiseconds(), 0, 0, 0]).map(|_| self.centiseconds())
+        self.write_if_given(address, [self.centiseconds(PROCESS_CPU_TIME), 0, 0, 0])
+            .map(|_| self.centiseconds(MONOTONIC))
     }
 
-    pub(super) fn getrusage(&mut self, address: u64) -> Answer {
+    pub(super) fn getrusage(&mut self, who: u64, address: u64) -> Answer {
         let mut usage = [[0; 2]; 9];
-        usage[0] = self.time(MONOTONIC, MICROSECONDS);
+        // Children, the process itself, or the thread.
+        usage[0] = match who as i32 {
+            -1 => [0; 2],
+            0 => self.time(PROCESS_CPU_TIME, MICROSECONDS),
+            1 => self.time(THREAD_CPU_TIME, MICROSECONDS),
+            _ => return Err(EINVAL),
+        };
         self.write_if_given(address, usage)
     }
 
@@ -114,6 +139,14 @@ impl Process {
         }
         let before = timer.map_or([0; 2], |timer| [timer.interval, timer.deadline.saturating_sub(now)]);
         self.write_if_given(old, before.map(|ticks| self.duration(ticks, MICROSECONDS)))
+    }
+
+    /// Lets time pass while no thread runs. Only the first timer counts such time.
+    pub(super) fn idle_until(&mut self, ticks: u64) {
+        let idle = ticks - self.engine.now();
+        self.signals.timers[1..].iter_mut().flatten().for_each(|timer| timer.deadline += idle);
+        self.idle_ticks += idle;
+        self.engine.set_now(ticks);
     }
 
     pub(super) fn fire_timers(&mut self) {

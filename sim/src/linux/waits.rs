@@ -121,7 +121,7 @@ impl Process {
             count => format!("deadlock: all {count} threads are waiting"),
         };
         let next = next.ok_or_else(|| Ending::failed(StopKind::Deadlock, deadlock()))?;
-        self.engine.set_now(next.max(now));
+        self.idle_until(next.max(now));
         Ok(())
     }
 
@@ -151,6 +151,9 @@ impl Process {
             }
         }
         let answer = match (wait, self.interruption()) {
+            (Wait::Transfer { .. }, Some(_)) if self.threads.current().sent > 0 => {
+                Ok(std::mem::take(&mut self.threads.current().sent))
+            }
             (Wait::Transfer { .. }, Some(Interruption::Restart)) => {
                 self.engine.resume_at(self.engine.address() - CALL_BYTES)?;
                 return Ok(State::Ready(None));
@@ -191,6 +194,7 @@ impl Process {
         let holds = |process: &mut Process, expected: u64| {
             require(process.cpu().memory.read::<u32>(address)? == expected as u32, EAGAIN)
         };
+        require(address.is_multiple_of(4) && mask != 0, EINVAL)?;
         match command {
             WAIT | WAIT_BITSET => {
                 holds(self, value)?;

@@ -16,6 +16,23 @@ pub fn padded<const LENGTH: usize>(text: &[u8]) -> [u8; LENGTH] {
     std::array::from_fn(|index| text.get(index).copied().filter(|_| index + 1 < LENGTH).unwrap_or(0))
 }
 
+/// The soft and the hard limit of each resource.
+pub struct Limits([[u64; 2]; 16]);
+
+impl Limits {
+    const STACK: usize = 3;
+    const DESCRIPTORS: usize = 7;
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        let mut limits = [[u64::MAX; 2]; _];
+        limits[Limits::STACK][0] = STACK.end - STACK.start;
+        limits[Limits::DESCRIPTORS] = [super::files::MOST_DESCRIPTORS; 2];
+        Limits(limits)
+    }
+}
+
 impl Process {
     pub(super) fn getrandom(&mut self, address: u64, length: u64) -> Answer {
         self.random.fill(self.engine.core.cpu.memory.bytes_mut(address, length as usize)?);
@@ -37,13 +54,19 @@ impl Process {
         )
     }
 
-    pub(super) fn prlimit(&mut self, resource: u64, address: u64) -> Answer {
-        let limit = match resource {
-            3 => STACK.end - STACK.start,
-            7 => super::files::MOST_DESCRIPTORS,
-            _ => u64::MAX,
-        };
-        self.write_if_given(address, [limit; 2])
+    /// Only the limit of the stack has any effect.
+    pub(super) fn prlimit(&mut self, resource: u64, new: u64, old: u64) -> Answer {
+        let before @ [_, ceiling] = *self.limits.0.get(resource as usize).ok_or(EINVAL)?;
+        if new != 0 {
+            let [soft, hard] = self.cpu().memory.read(new)?;
+            require(soft <= hard, EINVAL)?;
+            require(hard <= ceiling, EPERM)?;
+            self.limits.0[resource as usize] = [soft, hard];
+            if resource as usize == Limits::STACK {
+                self.grow_stack(soft);
+            }
+        }
+        self.write_if_given(old, before)
     }
 
     pub(super) fn sched_getaffinity(&mut self, length: u64, address: u64) -> Answer {
@@ -72,20 +95,31 @@ impl Process {
             (4 | 29 | 41 | 0x5356_4d41, _) => Ok(0),
             // PR_SVE_SET_VL and PR_SVE_GET_VL, then the same for SME.
             (50 | 51, _) if matches!(self.isa(), Isa::A64(a64) if !a64.has_sve()) => Err(EINVAL),
-            (50, true) => self.choose_length(value, own.vector, |vector| Lengths { vector, ..lengths }),
-            (51, true) => Ok(lengths.vector as u64),
-            (63, true) => self.choose_length(value, own.streaming, |streaming| Lengths { streaming, ..lengths }),
-            (64, true) => Ok(lengths.streaming as u64),
+            (50, true) => self.choose_length(value, 0, own.vector, |vector| Lengths { vector, ..lengths }),
+            (51, true) => Ok(lengths.vector as u64 | self.threads.current().exec_controls[0]),
+            (63, true) => self.choose_length(value, 1, own.streaming, |streaming| Lengths { streaming, ..lengths }),
+            (64, true) => Ok(lengths.streaming as u64 | self.threads.current().exec_controls[1]),
             // PR_RISCV_V_SET_CONTROL and PR_RISCV_V_GET_CONTROL: vectors are on, and Linux never turns them off again.
-            (69, false) => require(value & 3 != 1, EPERM).map(|()| 0),
-            (70, false) => Ok(2),
+            (69, false) => {
+                require(value < 32 && value & 3 != 3 && value >> 2 & 3 != 3, EINVAL)?;
+                require(value & 3 != 1, EPERM)?;
+                self.threads.current().exec_controls[0] = value & !3;
+                Ok(0)
+            }
+            (70, false) => Ok(2 | self.threads.current().exec_controls[0]),
             _ => Err(EINVAL),
         }
     }
 
     /// Gives the calling thread the longest length that is not above the one that it asks for. The generic CPU
     /// has every length, and any other none above its `own`.
-    fn choose_length(&mut self, request: u64, own: usize, lengths_with: impl FnOnce(usize) -> Lengths) -> Answer {
+    fn choose_length(
+        &mut self,
+        request: u64,
+        which: usize,
+        own: usize,
+        lengths_with: impl FnOnce(usize) -> Lengths,
+    ) -> Answer {
         const INHERIT: u64 = 1 << 17;
         const ON_EXEC: u64 = 1 << 18;
         const LONGEST: u64 = 256;
@@ -99,16 +133,20 @@ impl Process {
             a64.choose_lengths(self.cpu(), lengths_with(length as usize));
             self.engine.resume_at(self.engine.address()).map_err(|_| ENOMEM)?;
         }
+        self.threads.current().exec_controls[which] = request & INHERIT;
         Ok(length | request & INHERIT)
     }
 
-    pub(super) fn riscv_hwprobe(&mut self, pairs: u64, count: u64) -> Answer {
+    pub(super) fn riscv_hwprobe(&mut self, pairs: u64, count: u64, flags: u64) -> Answer {
         let Isa::Riscv(riscv) = self.engine.model.isa else { return Err(ENOSYS) };
+        if flags as u32 != 0 {
+            return self.refuse("riscv_hwprobe with flags", EINVAL);
+        }
         for pair in (0..count).map(|index| pairs.wrapping_add(16 * index)) {
             let key: u64 = self.cpu().memory.read(pair)?;
             let value = match key {
-                // Vendor, architecture and implementation.
-                0..=2 => Some(0),
+                // Vendor, architecture and implementation, and T-Head's extensions.
+                0..=2 | 11 => Some(0),
                 // The base behaviour is IMA.
                 3 => Some(1),
                 4 => Some(riscv.extensions().map(|(bit, _)| 1 << bit).sum()),

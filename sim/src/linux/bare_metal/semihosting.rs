@@ -87,7 +87,7 @@ impl Process {
             FLEN => Ok(self.files.get(a)?.file.metadata()?.len()),
             REMOVE => self.unlinkat(CURRENT_FOLDER, a, 0),
             RENAME => self.renameat([CURRENT_FOLDER, a, CURRENT_FOLDER, c], 0),
-            CLOCK => Ok(self.centiseconds()),
+            CLOCK => Ok(self.centiseconds(crate::linux::time::MONOTONIC)),
             TIME => Ok(self.time(REALTIME, 1)[0]),
             SYSTEM => self.refuse("semihosting SYS_SYSTEM", EPERM),
             ERRNO => Ok(self.semihosting_error),
@@ -108,7 +108,7 @@ impl Process {
         const FLAGS: [u64; 6] = [0o0, 0o2, 0o1101, 0o1102, 0o2101, 0o2102];
         let flags = *FLAGS.get(mode as usize / 2).ok_or(EINVAL)?;
         match self.guest_path(name)?.as_os_str().as_bytes() {
-            b":tt" => self.files.duplicate(mode / 4, FIRST_HANDLE),
+            b":tt" => self.files.duplicate(mode / 4, FIRST_HANDLE, 0),
             b":semihosting-features" => {
                 require(flags == 0, EACCES)?;
                 let mut file = tempfile::tempfile()?;
