@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u8x32, u64x2};
 use isa_core::{
-    BLOCK, Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Shape, SimdKernel, Size, Value,
+    BLOCK, Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Shape, SimdKernel, Size, Value, WordTest,
 };
 
 use crate::active::{Extent, low_bits, prefix};
@@ -44,8 +44,7 @@ impl SimdKernel for Shuffle {
     }
 }
 
-/// Writes `count` elements, each from the place that `source` gives, or zero. The last 16 bytes are padded with zeros.
-pub fn shuffle(b: &Builder, to: Loc, size: Size, count: usize, source: impl Fn(usize) -> Option<Loc>) {
+fn contributions(size: Size, count: usize, source: impl Fn(usize) -> Option<Loc>) -> Vec<Contributions> {
     let mut blocks = vec![Contributions::new(); (count * size.bytes()).div_ceil(BLOCK)];
     for (element, from) in (0..count).filter_map(|element| Some((element, source(element)?))) {
         for byte in 0..size.bytes() {
@@ -58,21 +57,31 @@ pub fn shuffle(b: &Builder, to: Loc, size: Size, count: usize, source: impl Fn(u
             block[index].1[position % BLOCK] = (from - origin.0) as u8;
         }
     }
+    blocks
+}
+
+fn shuffle_shape(blocks: Vec<Contributions>, to: Loc, size: Size, predicate: Option<WordTest>) -> Shape {
+    let (bytes, operands) = ((blocks.len() * BLOCK) as u32, [Operand::Unused; 3]);
+    Shape {
+        op: InlineOp::Shuffle(blocks),
+        size,
+        to,
+        operands,
+        bytes,
+        vl: None,
+        predicate,
+        spacing: None,
+        is_displaced: false,
+    }
+}
+
+/// Writes `count` elements, each from the place that `source` gives, or zero. The last 16 bytes are padded with zeros.
+pub fn shuffle(b: &Builder, to: Loc, size: Size, count: usize, source: impl Fn(usize) -> Option<Loc>) {
+    let blocks = contributions(size, count, source);
     let bytes = blocks.len() * BLOCK;
     let overwrites_source = bytes > CHUNK && blocks.iter().flatten().any(|(from, _)| (to..to + bytes).contains(from));
     let target = if overwrites_source { b.scratch(bytes) } else { to };
-    let (op, operands) = (InlineOp::Shuffle(blocks.clone()), [Operand::Unused; 3]);
-    let shape = Shape {
-        op,
-        size,
-        to: target,
-        operands,
-        bytes: bytes as u32,
-        vl: None,
-        predicate: None,
-        spacing: None,
-        is_displaced: false,
-    };
+    let shape = shuffle_shape(blocks.clone(), target, size, None);
     b.call(Kernel::simd(Shuffle { to: target, blocks }).with_shape(Some(shape)), 0, 0);
     b.copy(to, target, bytes);
 }
@@ -234,13 +243,20 @@ impl Lanes {
     }
 
     /// In scratch space: `taken` elements of `first` after the `skipped` ones, and then the elements of `second`.
+    /// If these lanes have a predicate, the ones taken must be those from its first active element to its last.
     pub fn splice(self, b: &Builder, first: Loc, [skipped, taken]: [Value; 2], second: Loc) -> Loc {
+        let source = |skipped: usize, taken: usize| {
+            move |lane: usize| {
+                Some(
+                    lane.checked_sub(taken)
+                        .map_or(self.element(first, skipped + lane), |index| self.element(second, index)),
+                )
+            }
+        };
         // Compiled code does a short shuffle in line.
-        if let Some((skipped, taken)) = b.known(skipped).zip(b.known(taken)).filter(|_| self.bytes() <= 2 * CHUNK) {
-            return self.shuffled(b, |lane| match lane.checked_sub(taken as usize) {
-                None => Some(self.element(first, skipped as usize + lane)),
-                Some(index) => Some(self.element(second, index)),
-            });
+        let is_short = self.bytes() <= 2 * CHUNK;
+        if let Some((skipped, taken)) = b.known(skipped).zip(b.known(taken)).filter(|_| is_short) {
+            return self.shuffled(b, source(skipped as usize, taken as usize));
         }
         let to = b.scratch(self.bytes() + CHUNK);
         let kernel = Kernel::vectorized(
@@ -252,7 +268,18 @@ impl Lanes {
                 cpu.vectors.copy_chunks(to + taken, second, live.saturating_sub(taken));
             },
         );
-        b.call(kernel, skipped, taken);
+        // Compilers carry the last element of one vector into the next in this way.
+        let carrying_last = self.mask.filter(|mask| is_short && mask.spacing == self.size).map(|mask| {
+            let only_last =
+                WordTest { at: mask.at, mask: mask.word_pattern(), value: 1 << (self.bytes() - self.size.bytes()) };
+            shuffle_shape(
+                contributions(self.size, self.count, source(self.count - 1, 1)),
+                to,
+                self.size,
+                Some(only_last),
+            )
+        });
+        b.call(kernel.with_shape(carrying_last), skipped, taken);
         to
     }
 

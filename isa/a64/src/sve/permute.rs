@@ -21,8 +21,8 @@ impl Lifter<'_> {
                         lanes.compress(self, packed, self.z(n));
                         self.copy(self.z_out(d), packed, self.vl);
                     }
-                    ("splice", &[V(list)]) => self.splice(lanes, d, list.member(0), list.member(1)),
-                    ("splice", &[V(n), V(m)]) => self.splice(lanes, d, n, m),
+                    ("splice", &[V(list)]) => self.splice(governing, d, list.member(0), list.member(1)),
+                    ("splice", &[V(n), V(m)]) => self.splice(governing, d, n, m),
                     ("revh" | "revw" | "revd", &[V(n)]) => {
                         let parts = Lanes::filling(super::memory::memory_size(name)?, self.vl);
                         lanes.copy(self, self.z_out(d), self.reversed(parts, d.size.bytes(), self.z(n)));
@@ -106,21 +106,34 @@ impl Lifter<'_> {
         })
     }
 
-    fn splice(&self, lanes: Lanes, d: Vector, n: Vector, m: Vector) {
-        let first = self.run(move |cpu| lanes.first_active(cpu).unwrap_or(0) as u64);
-        let end = self.run(move |cpu| lanes.last_active(cpu).map_or(0, |last| last + 1) as u64);
-        let joined = lanes.splice(self, self.z(n), [first, self.sub(end, first)], self.z(m));
+    /// The offsets in bytes of the first and the last active element, or 0 and -1.
+    fn active_span(&self, governing: Predicate, size: Size) -> [Value; 2] {
+        let words: Vec<_> = (0..)
+            .step_by(64)
+            .zip(self.words(self.p(governing)))
+            .map(|(start, word)| (start, self.and(word, element_bits(size, self.vl))))
+            .collect();
+        let first = words.iter().rfold(self.constant(0), |first, &(start, active)| {
+            self.select(active, self.add(start, self.unary(UnaryOp::TrailingZeros, active)), first)
+        });
+        let last = words.iter().fold(self.constant(u64::MAX), |last, &(start, active)| {
+            self.select(active, self.sub(start + 63, self.unary(UnaryOp::LeadingZeros, active)), last)
+        });
+        [first, last]
+    }
+
+    fn splice(&self, governing: Predicate, d: Vector, n: Vector, m: Vector) {
+        let [first, last] =
+            self.active_span(governing, d.size).map(|offset| self.sar(offset, u64::from(d.size.log2())));
+        let counts = [first, self.sub(self.add(last, 1), first)];
+        let joined = self.governed(d.size, Some(governing)).splice(self, self.z(n), counts, self.z(m));
         self.copy(self.z_out(d), joined, self.vl);
     }
 
     /// LASTA and LASTB, and the conditional forms that keep the old value when no element is active.
     fn extract_last(&self, name: &str, d: Operand, governing: Predicate, m: Vector) -> Option<()> {
         let (from, after) = (self.z(m), u64::from(name.ends_with('a')) << m.size.log2());
-        let last =
-            self.words(self.p(governing)).into_iter().zip(0..).fold(self.constant(u64::MAX), |last, (word, index)| {
-                let active = self.and(word, element_bits(m.size, self.vl));
-                self.select(active, self.sub(64 * index + 63, self.unary(UnaryOp::LeadingZeros, active)), last)
-            });
+        let [_, last] = self.active_span(governing, m.size);
         // With no active element, `last` is -1, which wraps to the last element.
         let offset = self.and(self.add(last, after), (self.vl - m.size.bytes()) as u64);
         let element = self.run_with(offset, move |cpu, offset| cpu.vectors.read::<u64>(from + offset as usize));

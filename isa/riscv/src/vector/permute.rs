@@ -65,7 +65,7 @@ impl Vector<'_> {
     fn slide_up(self, offset: Value, inserted: Option<Value>) -> Lifted {
         let (from, vd) = (self.apart(self.vs2(self.sew)?)?.at, self.destination(self.rd(), self.sew, &[])?);
         let (lanes, below) = (self.active, inserted.map_or(vd.at, |value| self.body.splat(&self, value)));
-        lanes.copy(&self, vd.at, lanes.splice(&self, below, [self.constant(0), offset], from));
+        lanes.copy(&self, vd.at, lanes.unmasked().splice(&self, below, [self.constant(0), offset], from));
         // The elements below the offset stay as they are, whatever the mask says.
         self.fill_agnostic(vd, if inserted.is_some() { lanes } else { lanes.unmasked() });
         Ok(())
@@ -81,7 +81,7 @@ impl Vector<'_> {
                 self.constant(lanes.count as u64)
             };
             let beyond = lanes.splat(&self, inserted.unwrap_or(self.constant(0)));
-            lanes.copy(&self, vd, lanes.splice(&self, from, [offset, self.sub(end, offset)], beyond));
+            lanes.copy(&self, vd, lanes.unmasked().splice(&self, from, [offset, self.sub(end, offset)], beyond));
         })
     }
 
