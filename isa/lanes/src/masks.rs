@@ -53,6 +53,24 @@ impl<T: Lane> SimdKernel for Expand<T> {
     }
 }
 
+struct Ranks<T>(Lanes, Loc, PhantomData<T>);
+
+impl<T: Lane> SimdKernel for Ranks<T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, _: S, cpu: &mut Cpu, _: u64, _: u64) {
+        let (&Ranks(lanes, to, _), mut before) = (self, 0);
+        for chunk in 0..lanes.live_count(cpu).div_ceil(T::PER_CHUNK) {
+            let first = chunk * T::PER_CHUNK;
+            let bits = lanes.mask_word(cpu, first / 64) >> (first % 64);
+            let rank = |lane| before + u64::from((bits & low_bits(lane)).count_ones());
+            cpu.vectors.write(to + chunk * CHUNK, T::chunk(|lane| T::truncate(rank(lane))));
+            before = rank(T::PER_CHUNK);
+        }
+    }
+}
+
 struct Pack<T> {
     lanes: Lanes,
     to: Bits,
@@ -124,6 +142,13 @@ impl Lanes {
         let (governing, keeps) = (self.mask.map(|mask| mask.at), inactive == Inactive::Kept);
         let op = InlineOp::Pack { spacing: to.spacing, governing, keeps };
         b.call(kernel.with_shape(self.shape_on_word(to.spacing, op, to.at, Operand::Vector(from))), 0, 0);
+    }
+
+    /// For each lane, how many active ones come before it, in scratch space. The mask must be packed.
+    pub fn ranks(self, b: &Builder) -> Loc {
+        let to = self.scratch(b);
+        with_size!(self.size, T => b.call(Kernel::simd(Ranks::<T>(self, to, PhantomData)), 0, 0));
+        to
     }
 
     /// For a conversion between all these lanes and their bits, if those fit one word.

@@ -8,7 +8,7 @@ use isa_core::{
     BLOCK, Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Shape, SimdKernel, Size, Value, WordTest,
 };
 
-use crate::active::{Extent, low_bits, prefix};
+use crate::active::{Active, Extent, low_bits, prefix};
 use crate::scalar::Int;
 use crate::{IntOp, Lanes, with_size};
 
@@ -97,10 +97,31 @@ struct Lookup<T> {
     lane: PhantomData<T>,
 }
 
-impl<T: Lane> Lookup<T> {
+impl<T: Int> Lookup<T> {
+    /// Hosts look up only bytes, and only among 16, which beats going by lane until the table is long.
+    fn suits_blocks(&self) -> bool {
+        let (bytes, is_bytewise) = (self.entries * size_of::<T>(), (T::SIZE, self.index_size) == (Size::B, Size::B));
+        bytes.is_multiple_of(BLOCK) && (is_bytewise || bytes <= BLOCK * T::PER_CHUNK.min(8))
+    }
+
+    /// For each byte of a chunk of the result, which byte of the table it is.
+    #[inline(always)]
+    fn byte_indices(&self, cpu: &Cpu, active: Active, indices: Loc) -> Chunk {
+        if (T::SIZE, self.index_size) == (Size::B, Size::B) {
+            return active.read(cpu, indices);
+        }
+        let [within_lane, stride] = [0x0706_0504_0302_0100, Size::B.replicate(size_of::<T>() as u64)].map(T::truncate);
+        with_size!(self.index_size, I => {
+            let indices = cpu.vectors.bytes(indices, T::PER_CHUNK * size_of::<I>());
+            T::chunk(#[inline(always)] |lane| {
+                let index: I = bytemuck::pod_read_unaligned(&indices[lane * size_of::<I>()..][..size_of::<I>()]);
+                T::truncate(index.min(self.entries as I).extend()).wrapping_mul(&stride).wrapping_add(&within_lane)
+            })
+        })
+    }
+
     #[inline(never)]
-    fn by_lane(&self, cpu: &Cpu, offset: usize, missing: Chunk) -> Chunk {
-        let indices = self.indices + ((offset / size_of::<T>()) << self.index_size.log2());
+    fn by_lane(&self, cpu: &Cpu, indices: Loc, missing: Chunk) -> Chunk {
         with_size!(self.index_size, I => T::chunk(|lane| {
             let index = cpu.vectors.read::<I>(indices + lane * size_of::<I>()).extend();
             let entry = cpu.vectors.read(self.table + (index as usize).wrapping_mul(size_of::<T>()));
@@ -109,7 +130,7 @@ impl<T: Lane> Lookup<T> {
     }
 }
 
-impl<T: Lane> SimdKernel for Lookup<T> {
+impl<T: Int> SimdKernel for Lookup<T> {
     type Output = ();
 
     #[inline(always)]
@@ -117,10 +138,11 @@ impl<T: Lane> SimdKernel for Lookup<T> {
         let active = self.extent.resolve::<T, S>(simd, cpu);
         for offset in active.offsets() {
             let missing = if self.keeps_missing { active.read(cpu, self.to + offset) } else { prefix(0) };
-            let chunk = if T::SIZE == Size::B && self.index_size == Size::B && self.entries.is_multiple_of(BLOCK) {
-                let indices = u8x32::load_array(simd, bytemuck::cast(active.read(cpu, self.indices + offset)));
+            let indices = self.indices + ((offset / size_of::<T>()) << self.index_size.log2());
+            let chunk = if self.suits_blocks() {
+                let indices = u8x32::load_array(simd, bytemuck::cast(self.byte_indices(cpu, active, indices)));
                 let mut found = u8x32::load_array(simd, bytemuck::cast(missing));
-                for block in 0..self.entries.min(256) / BLOCK {
+                for block in 0..(self.entries * size_of::<T>()).min(256) / BLOCK {
                     let entries =
                         u8x32::block_splat(u8x16::load_array(simd, cpu.vectors.read(self.table + block * BLOCK)));
                     let is_here = (indices & 0xf0).simd_eq((block * BLOCK) as u8);
@@ -128,7 +150,7 @@ impl<T: Lane> SimdKernel for Lookup<T> {
                 }
                 bytemuck::cast(*found)
             } else {
-                self.by_lane(cpu, offset, missing)
+                self.by_lane(cpu, indices, missing)
             };
             active.write(cpu, self.to, offset, chunk);
         }

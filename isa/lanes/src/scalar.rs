@@ -2,8 +2,9 @@
 
 use std::hint::select_unpredictable as select;
 
+use isa_core::float::host::INTEGER_WINDOW;
 use isa_core::{Lane, Size};
-use num_traits::{PrimInt, WrappingAdd, WrappingMul, WrappingSub};
+use num_traits::{AsPrimitive, PrimInt, WrappingAdd, WrappingMul, WrappingSub};
 
 /// Whether all lanes shift by the same amount.
 pub(crate) const ALIKE: bool = true;
@@ -39,7 +40,7 @@ impl Field {
     }
 }
 
-pub(crate) trait Int: Lane + PrimInt + WrappingAdd + WrappingSub + WrappingMul {
+pub(crate) trait Int: Lane + PrimInt + AsPrimitive<f64> + WrappingAdd + WrappingSub + WrappingMul {
     const BITS: usize = 8 * size_of::<Self>();
     /// Signed, and twice as wide.
     type Wide: PrimInt + WrappingMul + WrappingAdd;
@@ -148,6 +149,16 @@ pub(crate) trait Int: Lane + PrimInt + WrappingAdd + WrappingSub + WrappingMul {
         // The bit above the sum, which differs from its sign if it has overflowed.
         let is_negative = sign(self ^ high ^ (self & term | (self ^ term) & !sum));
         (select(is_negative == sign(sum), sum, is_negative ^ Self::max_value()), is_negative != sign(sum))
+    }
+
+    /// Anything if `divisor` is zero. Hosts divide vectors only of floats, and a double holds 32 bits with room to spare.
+    #[inline(always)]
+    fn quotient(self, divisor: Self) -> Self {
+        if Self::BITS == 64 {
+            return self.checked_div(&divisor).unwrap_or(self);
+        }
+        let quotient: f64 = self.as_() / divisor.as_();
+        Self::truncate((quotient.trunc() + INTEGER_WINDOW).to_bits())
     }
 
     /// Field `index` of `ways` equal fields.

@@ -101,7 +101,8 @@ fn ordinary_trial(target: Target, lifted: &Instruction, mode: Mode, controls: Co
         (registers[VTYPE], registers[VL]) = (u64::from(mode.0 as u8), u64::MAX);
         registers[FCSR] = u64::from(controls == Controls::Truncate) << 5 | 1;
         let sew = Size::from_log2(registers[VTYPE] as u32 >> 3 & 3);
-        if lifted.class.is_vector() { Format::of(sew) } else { source_format(&text.replace('.', " ")) }
+        let mnemonic = text.split(' ').next().unwrap_or_default();
+        if lifted.class.is_vector() { Format::of(sew) } else { source_format(&mnemonic.replace('.', " ")) }
     };
     let mut near_one = || format.encode(1.0 + random.f64() / 32.0);
     if target.arch == Arch::Rv {
@@ -194,7 +195,10 @@ pub fn run(sim: &Path, arch: Arch, controls: Controls, only: &[String]) -> Resul
     {
         let is_float = ["f", "bf", "vf", "scvtf", "ucvtf"].iter().any(|prefix| form.starts_with(prefix));
         let mut candidates = words.into_iter().filter(|&word| word & 3 == 3 || arch == Arch::A64);
-        let word = candidates.find(|&word| is_testable(&isa, word) && !legal_modes(target, word).is_empty());
+        // A mask of all ones would be NaNs to an instruction that also reads it as numbers.
+        let reads_mask = |word| arch == Arch::Rv && isa.disassemble(0, word).contains(", v0,");
+        let word = candidates
+            .find(|&word| is_testable(&isa, word) && !reads_mask(word) && !legal_modes(target, word).is_empty());
         for (mode, lifted) in word.into_iter().flat_map(|word| legal_modes(target, word)) {
             if !(is_float || controls == Controls::Default && lifted.class.is_vector()) {
                 continue;

@@ -62,13 +62,13 @@ impl Lifter<'_> {
         let (tile, row_stride) =
             (Loc::ZA + usize::from(slice.tile.unwrap_or(0)) * self.vl, slice.size.bytes() * self.vl);
         if slice.vertical {
-            let column = Column { lanes, tile, row_stride, vector, direction };
+            let column = Column { lanes, tile, row_stride, vector };
             return match slice.size {
-                Size::B => column.emit::<1>(self, index),
-                Size::H => column.emit::<2>(self, index),
-                Size::S => column.emit::<4>(self, index),
-                Size::D => column.emit::<8>(self, index),
-                Size::Q => column.emit::<16>(self, index),
+                Size::B => column.emit::<1>(self, index, direction),
+                Size::H => column.emit::<2>(self, index, direction),
+                Size::S => column.emit::<4>(self, index, direction),
+                Size::D => column.emit::<8>(self, index, direction),
+                Size::Q => column.emit::<16>(self, index, direction),
             };
         }
         let whole = Lanes::filling(Size::D, self.vl);
@@ -89,27 +89,39 @@ struct Column {
     tile: Loc,
     row_stride: usize,
     vector: Loc,
-    direction: Direction,
 }
 
 impl Column {
-    fn emit<const BYTES: usize>(self, lifter: &Lifter, index: Value) {
-        let Column { lanes, tile, row_stride, vector, direction } = self;
+    fn emit<const BYTES: usize>(self, lifter: &Lifter, index: Value, direction: Direction) {
+        match direction {
+            Direction::IntoZa => self.each::<BYTES>(lifter, index, |element, cell| *cell = *element),
+            Direction::OutOfZa => self.each::<BYTES>(lifter, index, |element, cell| *element = *cell),
+            Direction::Extract => {
+                self.each(lifter, index, |element, cell| *element = std::mem::replace(cell, [0; BYTES]))
+            }
+        }
+    }
+
+    fn each<const BYTES: usize>(
+        self,
+        lifter: &Lifter,
+        index: Value,
+        transfer: impl Fn(&mut [u8; BYTES], &mut [u8; BYTES]) + Send + Sync + 'static,
+    ) {
+        let Column { lanes, tile, row_stride, vector } = self;
         lifter.run_with(index, move |cpu, index| {
             let is_dense = lanes.mask.is_none() || lanes.count_active(cpu) == lanes.count;
-            let mut active = [0u8; Loc::PREDICATE_STRIDE];
-            lanes.mask.filter(|_| !is_dense).inspect(|mask| active = cpu.vectors.read(mask.at));
+            let active: Option<[u8; Loc::PREDICATE_STRIDE]> =
+                lanes.mask.filter(|_| !is_dense).map(|mask| cpu.vectors.read(mask.at));
             let (vector, za) = cpu.vectors.vector_and_za(vector, lanes.bytes(), tile + index as usize * BYTES);
-            let (elements, mut offset) = (vector.as_chunks_mut::<BYTES>().0, 0);
-            for (lane, element) in elements.iter_mut().enumerate() {
-                let Some(cell) = za.get_mut(offset..).and_then(<[u8]>::first_chunk_mut::<BYTES>) else { break };
-                match direction {
-                    _ if !is_dense && active[lane * BYTES / 8] >> (lane * BYTES % 8) & 1 == 0 => {}
-                    Direction::IntoZa => *cell = *element,
-                    Direction::OutOfZa => *element = *cell,
-                    Direction::Extract => *element = std::mem::replace(cell, [0; BYTES]),
-                }
-                offset += row_stride;
+            let cells = za.as_chunks_mut::<BYTES>().0.iter_mut().step_by(row_stride / BYTES);
+            let pairs = vector.as_chunks_mut::<BYTES>().0.iter_mut().zip(cells);
+            match active {
+                None => pairs.for_each(|(element, cell)| transfer(element, cell)),
+                Some(active) => pairs
+                    .zip((0..).step_by(BYTES))
+                    .filter(|(_, bit)| active[bit / 8] >> (bit % 8) & 1 == 1)
+                    .for_each(|((element, cell), _)| transfer(element, cell)),
             }
         });
     }

@@ -140,20 +140,7 @@ impl Lifter<'_> {
         let is_float = name.starts_with('f');
         let results = match m {
             V(m) if name.ends_with("match") => self.matches(name, n, m),
-            V(wide) if wide.size != n.size => {
-                // Each field of a 64-bit lane is compared with the whole of the other lane.
-                let (doubles, fields) =
-                    (self.lanes(wide).signed(!["lo", "ls", "hi", "hs"].contains(&&name[3..])), 8 / n.size.bytes());
-                let compare = |field| {
-                    self.computed(
-                        name,
-                        doubles,
-                        &[doubles.field(self, self.z(n), n.size, field).into(), self.z(wide).into()],
-                    )
-                };
-                let parts = (0..fields).map(compare).collect::<Option<Vec<Loc>>>()?;
-                lanes.shuffled(self, |lane| Some(lanes.element(parts[lane % fields], lane)))
-            }
+            V(wide) if wide.size != n.size => self.compare_with_wide(name, n, wide)?,
             _ => {
                 let compared = if is_float { lanes } else { lanes.unmasked() };
                 self.computed(name, compared, &[self.z(n).into(), self.source(name, m, n.size)?])?
@@ -165,6 +152,20 @@ impl Lifter<'_> {
             self.test_predicate(&before, &self.words(self.p_out(d)), n.size);
         }
         Some(())
+    }
+
+    /// Each narrow element is compared with the 64-bit one that it lies in. If that is out of their range, zero stands
+    /// for them all.
+    fn compare_with_wide(&self, name: &str, n: Vector, wide: Vector) -> Option<Loc> {
+        let doubles = self.lanes(wide).signed(!["lo", "ls", "hi", "hs"].contains(&&name[3..]));
+        let (m, lowest) = (Source::from(self.z(wide)), doubles.field(self, self.z(wide), n.size, 0));
+        let repeated = self.lanes(n).shuffled(self, |lane| Some(self.z(wide) + lane * n.size.bytes() / 8 * 8));
+        let choices = [
+            doubles.compute(self, IntOp::Equal, &[lowest.into(), m]),
+            self.computed(name, self.lanes(n), &[self.z(n).into(), repeated.into()])?,
+            self.computed(name, doubles, &[doubles.splat(self, self.imm(0)).into(), m])?,
+        ];
+        Some(doubles.compute(self, IntOp::BitSelect, &choices.map(Source::from)))
     }
 
     fn reduce(&self, name: &str, d: Vector, governing: Predicate, operands: &[Operand]) -> Option<()> {

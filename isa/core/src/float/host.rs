@@ -9,6 +9,10 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 use super::{Env, Float, FloatOp, Format};
 use crate::Lane;
 
+/// Integers below 2^51 appear in the low bits of their sum with this, which converts them without a cast that
+/// would have to saturate lane by lane.
+pub const INTEGER_WINDOW: f64 = (3u64 << 51) as f64;
+
 pub trait HostFloat:
     Copy
     + PartialOrd

@@ -105,16 +105,7 @@ impl Vector<'_> {
     fn iota(self) -> Lifted {
         let (selected, vs2) = (self.selected()?, self.source_mask(self.rs2()));
         self.class(Class::Vector);
-        self.write(self.sew, &[Some(vs2)], |lanes, vd| {
-            let counts = lanes.scratch(&self);
-            self.run(move |cpu| {
-                (0..lanes.live_count(cpu)).fold(0, |count, index| {
-                    cpu.vectors.set_lane(counts, lanes.size, index, count);
-                    count + u64::from(selected.is_active(cpu, index))
-                });
-            });
-            lanes.copy(&self, vd, counts);
-        })
+        self.write(self.sew, &[Some(vs2)], |lanes, vd| lanes.copy(&self, vd, selected.ranks(&self)))
     }
 
     fn indices(self) -> Lifted {

@@ -44,8 +44,6 @@ pub fn has_instructions(shape: &Shape) -> bool {
         InlineOp::Lookup(blocks) => *blocks <= 4,
         InlineOp::Shuffle(blocks) => blocks.iter().all(|contributions| contributions.len() <= 4),
         InlineOp::Resize { from, .. } => from.log2() <= size.log2() + 2 && *from < Size::Q,
-        InlineOp::LoadFields(fields) => *fields <= 4,
-        InlineOp::StoreFields(fields) => fields.len() <= 4,
         InlineOp::Pack { spacing, .. } => *spacing == Size::B || *spacing == size,
         _ => size < Size::Q,
     }

@@ -4,7 +4,7 @@ use std::hint::select_unpredictable as select;
 
 use super::{Carried, Narrow, Visitor, attempt};
 use crate::float::Format::{self, *};
-use crate::float::host::{self, Attempt, HostFloat};
+use crate::float::host::{self, Attempt, HostFloat, INTEGER_WINDOW};
 use crate::float::{Float, FloatOp, Rounding};
 use crate::{Lane, Size};
 
@@ -105,10 +105,6 @@ pub(super) fn with_integer<V: Visitor>(float: Float, size: Size, visitor: V) -> 
         (BFloat, _) => None,
     }
 }
-
-/// Integers below 2^51 appear in the low bits of their sum with this, which converts them without a cast that
-/// would have to saturate lane by lane.
-const INTEGER_WINDOW: f64 = (3u64 << 51) as f64;
 
 #[inline]
 fn integer<C: Carried, T: Lane, V: Visitor>(float: Float, visitor: V) -> Option<V::Output> {
