@@ -183,14 +183,20 @@ fn riscv_name(number: u8) -> String {
 }
 
 impl Isa {
+    /// The length of a vector register in the thread's present mode.
+    #[inline(always)]
+    pub fn current_vector_bytes(&self, cpu: &Cpu) -> usize {
+        let lengths = self.of_thread(cpu).lengths();
+        if cpu[Reg::STREAMING] != 0 { lengths.streaming } else { lengths.vector }
+    }
+
     /// Where one register that is not a scalar lies in the vector file, and its size in bytes.
     #[inline]
     pub fn place_of(&self, register: Registers, cpu: &Cpu) -> (Loc, usize) {
-        let (lengths, is_arm) = (self.of_thread(cpu).lengths(), matches!(self, Isa::A64(_)));
-        let length = if cpu[Reg::STREAMING] != 0 { lengths.streaming } else { lengths.vector };
+        let (length, is_arm) = (self.current_vector_bytes(cpu), matches!(self, Isa::A64(_)));
         let vector = |number: u8| Loc::REGISTERS + usize::from(number) * length;
         match register.first_bit() {
-            _ if register == Registers::ZA => (Loc::ZA, lengths.streaming.pow(2)),
+            _ if register == Registers::ZA => (Loc::ZA, self.of_thread(cpu).lengths().streaming.pow(2)),
             _ if register == Registers::ZT0 => (Loc::ZT0, 64),
             bit @ UPPER_PARTS.. => (vector(bit - UPPER_PARTS + SPLIT_VECTORS.start) + 8, length - 8),
             bit @ PREDICATES.. => (Loc::PREDICATES + usize::from(bit - PREDICATES) * Loc::PREDICATE_STRIDE, length / 8),

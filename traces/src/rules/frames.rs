@@ -127,7 +127,8 @@ impl Inspection<'_> {
         };
         let call = Place { function: caller.entry.address, address: block.exit_address };
         let &Interface { mode, za, convention, .. } = self.interface();
-        if (mode.is_some() || za.is_some()) && self.known().is_ordinary {
+        let expects_sme = mode == Some(ModeInterface::Streaming) || za == Some(ZaInterface::Shared);
+        if (expects_sme || self.cpu[Reg::STREAMING] | self.cpu[Reg::ZA_ENABLED] != 0) && self.known().is_ordinary {
             self.check_interface();
         }
         // RISC-V links millicode and outlined code through t0, which leaves ra alone.

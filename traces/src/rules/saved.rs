@@ -21,6 +21,23 @@ pub(super) struct Snapshot {
     vectors: Vec<u8>,
 }
 
+/// AArch64's d8-d15.
+#[inline(always)]
+fn low_halves(isa: &Isa, cpu: &Cpu) -> impl Iterator<Item = u64> {
+    let length = isa.current_vector_bytes(cpu);
+    (8..16).map(move |number| cpu.vectors.read(Loc::REGISTERS + number * length))
+}
+
+/// Without a branch for each word.
+#[inline(always)]
+fn are_same(before: &[u64], after: impl Iterator<Item = u64>) -> bool {
+    let mut changes = 0;
+    for (before, after) in before.iter().zip(after) {
+        changes |= before ^ after;
+    }
+    changes == 0
+}
+
 impl Snapshot {
     #[inline(always)]
     fn take(&mut self, isa: &Isa, cpu: &Cpu, convention: Convention) {
@@ -28,13 +45,13 @@ impl Snapshot {
         if let Isa::Riscv(_) = isa {
             self.words[1].copy_from_slice(&cpu.regs[32..][KEPT]);
         } else {
-            let (_, length) = isa.place_of(Registers::vectors(0..1), cpu);
-            (0..8).for_each(|index| self.words[1][index] = cpu.vectors.read(Loc::REGISTERS + (8 + index) * length));
+            for (word, half) in self.words[1].iter_mut().zip(low_halves(isa, cpu)) {
+                *word = half;
+            }
         }
         self.vectors.clear();
         if convention == Convention::Vector {
-            let (last, length) = isa.place_of(Registers::vectors(31..32), cpu);
-            self.vectors.extend(cpu.vectors.bytes(Loc::REGISTERS, last.0 as usize + length));
+            self.vectors.extend(cpu.vectors.bytes(Loc::REGISTERS, 32 * isa.current_vector_bytes(cpu)));
             self.vectors.extend(cpu.vectors.bytes(Loc::PREDICATES, 16 * Loc::PREDICATE_STRIDE));
         }
     }
@@ -42,12 +59,16 @@ impl Snapshot {
     /// Those of `registers` that have changed.
     #[inline(always)]
     fn changes(&self, isa: &Isa, cpu: &Cpu, registers: Registers) -> Registers {
-        let change = |numbers: Range<usize>| {
-            numbers.fold(0, |bits, number| bits | cpu.regs[number] ^ self.words[0][number - KEPT.start])
+        let is_kept = |numbers: Range<usize>| {
+            are_same(&self.words[0][numbers.start - KEPT.start..], cpu.regs[numbers].iter().copied())
         };
-        let are_integers_kept =
-            if let Isa::Riscv(_) = isa { change(8..10) | change(18..28) } else { change(19..30) } == 0;
-        let suspects = if are_integers_kept { registers & !Registers::INTEGERS } else { registers };
+        let is_arm = matches!(isa, Isa::A64(_));
+        let are_integers_kept = if is_arm { is_kept(19..30) } else { is_kept(8..10) & is_kept(18..28) };
+        let mut suspects = if are_integers_kept { registers & !Registers::INTEGERS } else { registers };
+        let halves = Registers::vectors(8..16);
+        if is_arm && suspects.intersects(halves) && are_same(&self.words[1], low_halves(isa, cpu)) {
+            suspects &= !halves;
+        }
         if suspects.is_empty() { suspects } else { self.confirm(isa, cpu, suspects) }
     }
 
