@@ -1,5 +1,6 @@
 //! Sets of the registers of either architecture, as the calling rules see them.
 
+use std::num::NonZero;
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not, Range};
 
 use wide::u64x2;
@@ -20,6 +21,7 @@ const SPLIT_VECTORS: Range<u8> = 8..16;
 impl Registers {
     pub const NONE: Registers = Registers::of(0);
 
+    pub const SCALARS: Registers = Registers::scalars(0..64);
     pub const INTEGERS: Registers = Registers::scalars(0..32);
     pub const VECTORS: Registers = Registers::vectors(0..32);
     pub const PREDICATES: Registers = Registers::predicates(0..16);
@@ -81,6 +83,16 @@ impl Registers {
         !(self & other).is_empty()
     }
 
+    #[inline(always)]
+    pub fn scalar_members(self) -> impl Iterator<Item = Reg> {
+        let mut bits = self.words()[0];
+        std::iter::from_fn(move || {
+            let lowest = NonZero::new(bits)?.trailing_zeros();
+            bits &= bits - 1;
+            Some(Reg(lowest as u8))
+        })
+    }
+
     /// Each member as a set of its own.
     #[inline]
     pub fn members(self) -> impl Iterator<Item = Registers> {
@@ -91,12 +103,6 @@ impl Registers {
     #[inline]
     fn first_bit(self) -> u8 {
         self.all().trailing_zeros() as u8
-    }
-
-    /// The first member, if it is an integer or RISC-V floating-point register.
-    #[inline]
-    pub fn first_scalar(self) -> Option<Reg> {
-        Some(Reg(self.first_bit())).filter(|reg| reg.0 < VECTORS)
     }
 }
 

@@ -47,12 +47,12 @@ impl Inspection<'_> {
             self.report(&problems::IDLE_CONFIG, self.here(address), Registers::CONFIG, None);
         }
         if summary.may_write.intersects(self.thread.values.untouched) {
-            self.keep_snapshot();
+            self.keep_snapshot(summary.may_write & self.thread.values.untouched);
             self.thread.writes.push(Write::Block(code));
             self.thread.values.untouched &= !summary.may_write;
         }
         if summary.ending == Ending::SystemCall {
-            self.keep_snapshot();
+            self.keep_snapshot(self.frame().saved);
         }
         let values = &mut self.thread.values;
         if (summary.effects.reads & values.stale | summary.slice_indices & !values.effects.defines).is_empty() {

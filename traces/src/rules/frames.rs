@@ -29,7 +29,7 @@ pub(super) struct Frame {
     state: SmeState,
     /// It, or something beneath it, has already been blamed for the state that it returns in.
     is_excused: bool,
-    pub has_snapshot: bool,
+    pub in_snapshot: Registers,
     /// Those of the frame beneath.
     pub outer: Values,
     pub last_call: Option<Place>,
@@ -214,7 +214,7 @@ impl Inspection<'_> {
             state: SmeState::of(self.cpu),
             // The support routines exist to change the state.
             is_excused: !is_ordinary,
-            has_snapshot: false,
+            in_snapshot: Registers::NONE,
             outer,
             last_call: None,
             last_switch: None,
@@ -222,8 +222,9 @@ impl Inspection<'_> {
             first_loss: self.thread.losses.len(),
             first_write: self.thread.writes.len(),
         });
-        if convention == Convention::Vector || !foreseen.is_empty() {
-            self.keep_snapshot();
+        let at_risk = if convention == Convention::Vector { saved } else { foreseen };
+        if !at_risk.is_empty() {
+            self.keep_snapshot(at_risk);
         }
     }
 

@@ -1,54 +1,35 @@
 //! Callee-saved registers and the return address, held at a return against what they were on entry.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
-use isa::{Class, Cpu, Instruction, Isa, Loc, Reg, Registers};
+use isa::{Class, Cpu, Instruction, Isa, Loc, Registers};
 
 use super::interface::Convention;
 use super::log::Place;
 use super::{Code, Inspection, problems};
 use crate::code::{Block, BlockId, Function};
 
-/// The run of integer registers that holds the callee-saved ones. RISC-V's floating-point ones lie alike.
-const KEPT: Range<usize> = 8..31;
-
-#[derive(Default)]
+/// What a frame's callee-saved registers held on entry. Words go one at a time, because compiled code has just stored
+/// them so, and a wider load would stall.
 pub(super) struct Snapshot {
-    /// Those integer registers, and those of floating point or else d8-d15.
-    words: [[u64; KEPT.end - KEPT.start]; 2],
+    scalars: [u64; 64],
+    /// AArch64's d8-d15.
+    halves: [u64; 8],
     /// Under the vector convention, the start of the vector file and then the predicates.
     vectors: Vec<u8>,
 }
 
-/// AArch64's d8-d15.
 #[inline(always)]
 fn low_halves(isa: &Isa, cpu: &Cpu) -> impl Iterator<Item = u64> {
     let length = isa.current_vector_bytes(cpu);
     (8..16).map(move |number| cpu.vectors.read(Loc::REGISTERS + number * length))
 }
 
-/// Without a branch for each word.
-#[inline(always)]
-fn are_same(before: &[u64], after: impl Iterator<Item = u64>) -> bool {
-    let mut changes = 0;
-    for (before, after) in before.iter().zip(after) {
-        changes |= before ^ after;
-    }
-    changes == 0
-}
-
 impl Snapshot {
-    #[inline(always)]
-    fn take(&mut self, isa: &Isa, cpu: &Cpu, convention: Convention) {
-        self.words[0].copy_from_slice(&cpu.regs[KEPT]);
-        if let Isa::Riscv(_) = isa {
-            self.words[1].copy_from_slice(&cpu.regs[32..][KEPT]);
-        } else {
-            for (word, half) in self.words[1].iter_mut().zip(low_halves(isa, cpu)) {
-                *word = half;
-            }
-        }
+    const EMPTY: Snapshot = Snapshot { scalars: [0; _], halves: [0; _], vectors: Vec::new() };
+
+    fn take_vectors(&mut self, isa: &Isa, cpu: &Cpu, convention: Convention) {
+        self.halves.iter_mut().zip(low_halves(isa, cpu)).for_each(|(kept, half)| *kept = half);
         self.vectors.clear();
         if convention == Convention::Vector {
             self.vectors.extend(cpu.vectors.bytes(Loc::REGISTERS, 32 * isa.current_vector_bytes(cpu)));
@@ -59,37 +40,31 @@ impl Snapshot {
     /// Those of `registers` that have changed.
     #[inline(always)]
     fn changes(&self, isa: &Isa, cpu: &Cpu, registers: Registers) -> Registers {
-        let is_kept = |numbers: Range<usize>| {
-            are_same(&self.words[0][numbers.start - KEPT.start..], cpu.regs[numbers].iter().copied())
-        };
-        let is_arm = matches!(isa, Isa::A64(_));
-        let are_integers_kept = if is_arm { is_kept(19..30) } else { is_kept(8..10) & is_kept(18..28) };
-        let mut suspects = if are_integers_kept { registers & !Registers::INTEGERS } else { registers };
-        let halves = Registers::vectors(8..16);
-        if is_arm && suspects.intersects(halves) && are_same(&self.words[1], low_halves(isa, cpu)) {
-            suspects &= !halves;
+        let mut changed = Registers::NONE;
+        for reg in registers.scalar_members() {
+            if self.scalars[reg.index()] != cpu[reg] {
+                changed |= reg.into();
+            }
         }
-        if suspects.is_empty() { suspects } else { self.confirm(isa, cpu, suspects) }
+        let vectors = registers & !Registers::SCALARS;
+        if vectors.is_empty() { changed } else { changed | self.changed_vectors(isa, cpu, vectors) }
     }
 
     #[inline(never)]
-    fn confirm(&self, isa: &Isa, cpu: &Cpu, suspects: Registers) -> Registers {
-        suspects.members().filter(|&one| self.differs(isa, cpu, one)).collect()
-    }
-
-    #[inline]
-    fn differs(&self, isa: &Isa, cpu: &Cpu, register: Registers) -> bool {
-        if let Some(reg @ Reg(number)) = register.first_scalar() {
-            return self.words[usize::from(number) / 32][usize::from(number) % 32 - KEPT.start] != cpu[reg];
-        }
-        let (at, bytes) = isa.place_of(register, cpu);
+    fn changed_vectors(&self, isa: &Isa, cpu: &Cpu, registers: Registers) -> Registers {
         if self.vectors.is_empty() {
-            let index = Registers::vectors(8..16).members().position(|half| half == register);
-            return index.is_some_and(|index| self.words[1][index] != cpu.vectors.read::<u64>(at));
+            let halves = (8..).zip(self.halves).zip(low_halves(isa, cpu));
+            let changed = halves.filter(|((_, before), after)| before != after);
+            return registers & changed.map(|((number, _), _)| Registers::vectors(number..number + 1)).collect();
         }
         let predicates = self.vectors.len() - 16 * Loc::PREDICATE_STRIDE;
-        let start = at.0.checked_sub(Loc::PREDICATES.0).map_or(at.0 as usize, |offset| predicates + offset as usize);
-        self.vectors.get(start..start + bytes) != Some(cpu.vectors.bytes(at, bytes))
+        let differs = |&register: &Registers| {
+            let (at, bytes) = isa.place_of(register, cpu);
+            let start =
+                at.0.checked_sub(Loc::PREDICATES.0).map_or(at.0 as usize, |offset| predicates + offset as usize);
+            self.vectors.get(start..start + bytes) != Some(cpu.vectors.bytes(at, bytes))
+        };
+        registers.members().filter(differs).collect()
     }
 }
 
@@ -102,16 +77,22 @@ pub(super) enum Write {
 }
 
 impl Inspection<'_> {
-    /// Call it before the top frame first changes a callee-saved register. Many never do.
+    /// Call it before the top frame first changes these callee-saved registers.
     #[inline(always)]
-    pub(super) fn keep_snapshot(&mut self) {
-        let (index, frame) = (self.thread.frames.len() - 1, self.frame_mut());
-        if !std::mem::replace(&mut frame.has_snapshot, true) {
-            let (convention, snapshots) = (frame.convention, &mut self.thread.snapshots);
-            if snapshots.len() <= index {
-                snapshots.resize_with(index + 1, Snapshot::default);
-            }
-            snapshots[index].take(&self.recorder.isa, self.cpu, convention);
+    pub(super) fn keep_snapshot(&mut self, registers: Registers) {
+        let (index, thread) = (self.thread.frames.len() - 1, &mut *self.thread);
+        if thread.snapshots.len() <= index {
+            thread.snapshots.resize_with(index + 1, || Snapshot::EMPTY);
+        }
+        let (frame, snapshot, isa) = (&mut thread.frames[index], &mut thread.snapshots[index], &self.recorder.isa);
+        let missing = registers & !frame.in_snapshot;
+        for reg in missing.scalar_members() {
+            snapshot.scalars[reg.index()] = self.cpu[reg];
+        }
+        frame.in_snapshot |= missing;
+        if missing.intersects(!Registers::SCALARS) {
+            snapshot.take_vectors(isa, self.cpu, frame.convention);
+            frame.in_snapshot |= !Registers::SCALARS;
         }
     }
 
@@ -152,8 +133,8 @@ impl Inspection<'_> {
     pub(super) fn check_saved_registers(&mut self) {
         let (frame, isa) = (self.frame(), &self.recorder.isa);
         let effects = self.thread.values.effects;
-        let written = effects.writes & frame.saved;
-        if written.is_empty() || !frame.has_snapshot {
+        let written = effects.writes & frame.saved & frame.in_snapshot;
+        if written.is_empty() {
             return;
         }
         let changed = self.thread.snapshots[self.thread.frames.len() - 1].changes(isa, self.cpu, written);
