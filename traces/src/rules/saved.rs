@@ -9,8 +9,7 @@ use super::log::Place;
 use super::{Code, Inspection, problems};
 use crate::code::{Block, BlockId, Function};
 
-/// What a frame's callee-saved registers held on entry. Words go one at a time, because compiled code has just stored
-/// them so, and a wider load would stall.
+/// What a frame's callee-saved registers held on entry.
 pub(super) struct Snapshot {
     scalars: [u64; 64],
     /// AArch64's d8-d15.
