@@ -98,16 +98,20 @@ struct Lookup<T> {
 }
 
 impl<T: Int> Lookup<T> {
+    fn is_bytewise(&self) -> bool {
+        (T::SIZE, self.index_size) == (Size::B, Size::B)
+    }
+
     /// Hosts look up only bytes, and only among 16, which beats going by lane until the table is long.
     fn suits_blocks(&self) -> bool {
-        let (bytes, is_bytewise) = (self.entries * size_of::<T>(), (T::SIZE, self.index_size) == (Size::B, Size::B));
-        bytes.is_multiple_of(BLOCK) && (is_bytewise || bytes <= BLOCK * T::PER_CHUNK.min(8))
+        let bytes = self.entries * size_of::<T>();
+        bytes.is_multiple_of(BLOCK) && (self.is_bytewise() || bytes <= BLOCK * T::PER_CHUNK.min(8))
     }
 
     /// For each byte of a chunk of the result, which byte of the table it is.
     #[inline(always)]
     fn byte_indices(&self, cpu: &Cpu, active: Active, indices: Loc) -> Chunk {
-        if (T::SIZE, self.index_size) == (Size::B, Size::B) {
+        if self.is_bytewise() {
             return active.read(cpu, indices);
         }
         let [within_lane, stride] = [0x0706_0504_0302_0100, Size::B.replicate(size_of::<T>() as u64)].map(T::truncate);

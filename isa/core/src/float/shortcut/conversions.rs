@@ -52,14 +52,14 @@ struct Whole {
 }
 
 impl Whole {
-    fn new<F: HostFloat>(rounding: Option<Rounding>) -> Whole {
-        let slack = match rounding {
+    fn new<F: HostFloat>(float: Float) -> Whole {
+        let slack = match float.rounding {
             Some(Rounding::Up) => [0.0, 1.0],
             Some(Rounding::Down) => [1.0, 0.0],
             Some(Rounding::NearestAway) => [F::from_raw(F::from_f64(0.5).raw() - 1).to_f64(); 2],
             _ => [1.0; 2],
         };
-        Whole { to_even: matches!(rounding, None | Some(Rounding::NearestEven)), slack }
+        Whole { to_even: float.rounds_to_nearest(), slack }
     }
 
     #[inline(always)]
@@ -84,7 +84,7 @@ pub(super) fn to_whole<V: Visitor>(float: Float, visitor: V) -> Option<V::Output
 #[inline]
 fn round<C: Carried, V: Visitor>(float: Float, visitor: V) -> Option<V::Output> {
     let limit = if let FloatOp::RoundInto(size) = float.op { size.sign_bit() as f64 } else { f64::INFINITY };
-    let (whole, is_quiet) = (Whole::new::<C::Host>(float.rounding), float.op == FloatOp::Round { exact: false });
+    let (whole, is_quiet) = (Whole::new::<C::Host>(float), float.op == FloatOp::Round { exact: false });
     attempt!(visitor, C::Bits, move |a, _, _| {
         let (from, value) = (C::load(a), whole.round(C::load(a)));
         let stored = C::store(Attempt::exact_if(value.abs() < C::Host::from_f64(limit), value));
@@ -112,7 +112,7 @@ fn integer<C: Carried, T: Lane, V: Visitor>(float: Float, visitor: V) -> Option<
         FloatOp::ToInt { size, signed, fraction_bits } => {
             let limit = (size.ones() >> u32::from(signed)).min((1 << 51) - 1) as f64;
             let (lowest, scale) = (if signed { -limit } else { 0.0 }, 2f64.powi(fraction_bits.into()));
-            let whole = Whole::new::<C::Host>(float.rounding);
+            let whole = Whole::new::<C::Host>(float);
             attempt!(visitor, T, move |a, _, _| {
                 let from = C::load(Lane::truncate(a.extend())) * C::Host::from_f64(scale);
                 let rounded = whole.round(from);
