@@ -1,8 +1,9 @@
 // compilers: a64-clang rv-clang
 // flags: -fno-math-errno -fno-trapping-math
-// bench: vector single doubles halves integers clamp widen dot convert gather interleave sum
+// bench: vector single doubles halves integers clamp widen dot convert gather interleave sum upward
 // Loops that the compiler vectorises, for SVE or RVV.
 #include "bench.h"
+#include <fenv.h>
 
 KERNEL single(void) { EACH(k, N) data.f[0][k] = data.f[0][k] * 0.5f + data.f[1][k] * data.f[2][k]; }
 KERNEL doubles(void) { EACH(k, N) data.d[0][k] = data.d[0][k] * 0.5 + data.d[1][k] / data.d[2][k]; }
@@ -34,5 +35,12 @@ KERNEL sum(void) {
   data.f[0][0] = total;
 }
 
+KERNEL upward(void) {
+  fesetround(FE_UPWARD);
+  single();
+  fesetround(FE_TONEAREST);
+}
+
 KERNELS(RUN(single, 10000), RUN(doubles, 6000), RUN(halves, 6000), RUN(integers, 40000), RUN(clamp, 10000), RUN(widen, 40000),
-        RUN(dot, 60000), RUN(convert, 8000), RUN(gather, 6000), RUN(interleave, 20000), RUN(sum, 16000))
+        RUN(dot, 60000), RUN(convert, 8000), RUN(gather, 6000), RUN(interleave, 20000), RUN(sum, 16000),
+        RUN(upward, 10000))

@@ -107,16 +107,30 @@ fn expand_out_of_line<T: Lane, S: Simd>(simd: S, cpu: &mut Cpu, mask: &Bits, byt
 #[inline(always)]
 pub(crate) fn expand<T: Lane, S: Simd>(simd: S, cpu: &mut Cpu, mask: Bits, to: Loc, bytes: usize) {
     for index in 0..bytes.div_ceil(CHUNK) {
-        let word = chunk_bits::<T>(cpu, mask, index);
         let chunk = if mask.spacing == T::SIZE {
-            spread::<u8, S>(simd, word)
+            spread::<u8, S>(simd, chunk_bits::<T>(cpu, mask, index))
         } else if mask.spacing == Size::B {
-            spread::<T, S>(simd, word)
+            spread::<T, S>(simd, chunk_bits::<T>(cpu, mask, index))
         } else {
-            T::chunk(|lane| T::mask(mask.get(cpu, index * T::PER_CHUNK + lane)))
+            let lanes = (bytes - index * CHUNK).min(CHUNK) / size_of::<T>();
+            spread::<T, S>(simd, packed_bits(cpu, mask, index * T::PER_CHUNK, lanes))
         };
         cpu.vectors.write(to + index * CHUNK, chunk);
     }
+}
+
+/// The bits of at least `count` elements from `first` on, side by side.
+#[inline(always)]
+fn packed_bits(cpu: &Cpu, mask: Bits, first: usize, count: usize) -> u64 {
+    let even_bits = |word: u64| {
+        let runs = [0x3333_3333_3333_3333, 0x0f0f_0f0f_0f0f_0f0f, 0x00ff_00ff_00ff_00ff, 0xffff_0000_ffff, 0xffff_ffff];
+        (0..runs.len()).fold(word & 0x5555_5555_5555_5555, |word, step| (word | word >> (1 << step)) & runs[step])
+    };
+    let halvings = mask.spacing.log2();
+    (0..count).step_by(64 >> halvings).fold(0, |bits, done| {
+        let word: u64 = cpu.vectors.read(mask.at + ((first + done) << halvings) / 8);
+        bits | (0..halvings).fold(word, |word, _| even_bits(word)) << done
+    })
 }
 
 /// The bits of a mask from a chunk on. Where they are spaced as the lanes are, each byte of a lane gets its bit.

@@ -1,9 +1,9 @@
 //! Floating-point operations: a chunk at a time on the host, and lane by lane in software when that will not do.
 
 use fearless_simd::Simd;
-use isa_core::float::host::{self, Attempt, HostGate};
-use isa_core::float::shortcut::{self, Visitor};
-use isa_core::float::{Env, Float, FloatOp, Format, dot_of_halves};
+use isa_core::float::host::{self, Attempt};
+use isa_core::float::shortcut::{self, Shortcut, Visitor};
+use isa_core::float::{Direction, Env, Float, FloatOp, Format, HostGate, dot_of_halves};
 use isa_core::{Builder, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Reg, Size};
 
 use crate::active::{and, any_active, blend};
@@ -19,14 +19,24 @@ struct HostFirst<F> {
 impl<F> HostFirst<F> {
     /// One part of each lane's attempt. The compiler drops the work for the others.
     #[inline(always)]
-    fn lanes<T: Lane>(&self, [a, b, c]: &[Chunk; 3], part: impl Fn(Attempt<T>) -> T) -> Chunk
+    fn lanes<T: Lane>(&self, [a, b, c]: &[Chunk; 3], to: Option<Direction>, part: impl Fn(Attempt<T>) -> T) -> Chunk
     where
-        F: Fn(T, T, T) -> Attempt<T>,
+        F: Shortcut<T>,
     {
         T::chunk(
             #[inline(always)]
-            |index| part((self.attempt)(T::of(a, index), T::of(b, index), T::of(c, index))),
+            |index| part((self.attempt)(T::of(a, index), T::of(b, index), T::of(c, index), to)),
         )
+    }
+
+    /// The host's results, and the lanes in which they will not do.
+    #[inline(always)]
+    fn attempt_all<T: Lane>(&self, env: Env, operands: &[Chunk; 3], to: Option<Direction>) -> (Chunk, Chunk)
+    where
+        F: Shortcut<T>,
+    {
+        let wrong = self.lanes(operands, to, |lane| T::mask(!self.gate.trusts(env, lane)));
+        (self.lanes(operands, to, |lane| lane.value), wrong)
     }
 }
 
@@ -40,11 +50,11 @@ fn denormal_lanes<T: Lane>(gate: &HostGate, [a, b, c]: &[Chunk; 3], results: &Ch
     )
 }
 
-impl<T: Lane, F: Fn(T, T, T) -> Attempt<T> + Send + Sync + 'static> ChunkOp<T> for HostFirst<F> {
+impl<T: Lane, F: Shortcut<T>> ChunkOp<T> for HostFirst<F> {
     #[inline(always)]
     fn apply_quickly<S: Simd>(&self, simd: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64) -> Option<Chunk> {
         let (values, unusual) =
-            (self.lanes(&operands, |lane| lane.value), self.lanes(&operands, |lane| T::mask(!lane.usual)));
+            (self.lanes(&operands, None, |lane| lane.value), self.lanes(&operands, None, |lane| T::mask(!lane.usual)));
         (self.gate.is_open(Env(cpu[Reg::FLOAT_ENV])) && !any_active(simd, unusual, None)).then_some(values)
     }
 
@@ -54,8 +64,11 @@ impl<T: Lane, F: Fn(T, T, T) -> Attempt<T> + Send + Sync + 'static> ChunkOp<T> f
         if !gate.allows_attempt(env) {
             return each_lane::<T>(cpu, operands, partial, &self.software);
         }
-        let values = self.lanes(&operands, |lane| lane.value);
-        let mut wrong = self.lanes(&operands, |lane| T::mask(!gate.trusts(env, lane)));
+        // Each arm is compiled for its own case.
+        let (values, mut wrong) = match gate.direction(env) {
+            None => self.attempt_all(env, &operands, None),
+            Some(direction) => self.attempt_all(env, &operands, Some(direction)),
+        };
         if env.has(Env::FLUSHES) {
             wrong = blend(wrong, wrong, denormal_lanes::<T>(gate, &operands, &values));
         }
@@ -77,7 +90,7 @@ struct KernelFor(Map, Float);
 impl Visitor for KernelFor {
     type Output = Option<Kernel>;
 
-    fn visit<T: Lane>(self, attempt: impl Fn(T, T, T) -> Attempt<T> + Copy + Send + Sync + 'static) -> Option<Kernel> {
+    fn visit<T: Lane>(self, attempt: impl Shortcut<T>) -> Option<Kernel> {
         let KernelFor(map, float) = self;
         let software = Box::new(in_software(float));
         let op = HostFirst { attempt, gate: HostGate::new(float), software };
@@ -143,11 +156,11 @@ impl ChunkOp<u32> for BFloatDot {
 }
 
 #[inline(always)]
-fn host_half_dot(sum: u32, a: u32, b: u32) -> Attempt<u32> {
+fn host_half_dot(sum: u32, a: u32, b: u32, direction: Option<Direction>) -> Attempt<u32> {
     let product = |shift: u32| host::widen_half((a >> shift) as u16) * host::widen_half((b >> shift) as u16);
     // A product of two halves is exact in single precision.
-    let dot = host::add(product(0), product(16));
-    let total = host::add(f32::from_bits(sum), dot.value);
+    let dot = host::add(product(0), product(16), direction);
+    let total = host::add(f32::from_bits(sum), dot.value, direction);
     Attempt { exact: total.exact & dot.exact, ..total }.map(f32::to_bits)
 }
 

@@ -111,7 +111,7 @@ fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
         Mul => bits!(T, |a, b, _, _| a.wrapping_mul(b)),
         MulAdd => bits!(T, |a, b, c, _| a.wrapping_add(b.wrapping_mul(c))),
         MulSub => bits!(T, |a, b, c, _| a.wrapping_sub(b.wrapping_mul(c))),
-        MulHigh => number!(T, |a, b, _, _| T::from_wide(a.wide().wrapping_mul(b.wide()) >> T::BITS)),
+        MulHigh => number!(T, |a, b, _, _| a.high_product(b)),
         MulHighMixed => always_signed!(Wrapping, T, |a, b, _, _| T::from_wide((a.wide() * b.other_sign()) >> T::BITS)),
         CarrylessMul => bits!(T, |a, b, _, _| Int::carryless_mul(a, b)),
         Div { by_zero } => number!(T, move |a, b, _, _| select(b == 0, by_zero as T, a.quotient(b))),
@@ -210,11 +210,11 @@ impl Lanes {
 
     /// Applies a function of the zero-extended lanes, for an operation that one instruction alone has. The function
     /// must be `#[inline(always)]` to be vectorised.
-    pub fn map(self, b: &Builder, to: Loc, sources: &[Source], lane: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) {
-        let map = Map::new(b, self, to, sources);
+    pub fn map(self, b: &Builder, to: Loc, from: Source, lane: impl Fn(u64) -> u64 + Send + Sync + 'static) {
+        let map = Map::new(b, self, to, &[from]);
         let kernel = with_size!(self.size, T => map.kernel::<T>(Wrapping(typed::<T, _, _>(
             #[inline(always)]
-            move |a, b, _, _| T::truncate(lane(a.extend(), b.extend())),
+            move |a, _, _, _| T::truncate(lane(a.extend())),
         ))));
         map.emit(b, kernel, None);
     }

@@ -238,6 +238,28 @@ impl Lanes {
         to
     }
 
+    /// For each lane of `wanted`, how many active lanes of `among` up to its own equal it, in scratch space.
+    pub fn count_so_far(self, b: &Builder, wanted: Loc, among: Loc) -> Loc {
+        let to = self.scratch(b);
+        let kernel = with_size!(self.size, T => Kernel::vectorized(
+            #[inline(always)]
+            move |cpu: &mut Cpu, _, _| {
+                for offset in (0..self.bytes().div_ceil(CHUNK)).map(|chunk| chunk * CHUNK) {
+                    let (wanted, first, mut counts) = (cpu.vectors.read(wanted + offset), offset / size_of::<T>(), prefix(0));
+                    for index in (0..self.count.min(first + T::PER_CHUNK)).filter(|&index| self.is_active(cpu, index)) {
+                        let other: T = cpu.vectors.read(among + index * size_of::<T>());
+                        let earlier = prefix(index.saturating_sub(first) * size_of::<T>());
+                        let matches = |lane| T::flag(T::of(&wanted, lane) == other) & !T::of(&earlier, lane);
+                        counts = T::chunk(|lane| T::of(&counts, lane) + matches(lane));
+                    }
+                    cpu.vectors.write(to + offset, counts);
+                }
+            }
+        ));
+        b.call(kernel, 0, 0);
+        to
+    }
+
     /// [`shuffle`] into scratch space.
     pub fn shuffled(self, b: &Builder, source: impl Fn(usize) -> Option<Loc>) -> Loc {
         let to = self.scratch(b);

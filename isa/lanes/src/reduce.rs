@@ -3,9 +3,8 @@
 use std::marker::PhantomData;
 
 use fearless_simd::Simd;
-use isa_core::float::host::{Attempt, HostGate};
-use isa_core::float::shortcut::{self, Visitor};
-use isa_core::float::{Env, Float};
+use isa_core::float::shortcut::{self, Shortcut, Visitor};
+use isa_core::float::{Env, Float, HostGate};
 use isa_core::{Builder, Cpu, Kernel, Lane, Loc, Reg, SimdKernel, Value};
 
 use crate::active::{Extent, blend};
@@ -74,14 +73,15 @@ struct FloatFold {
 }
 
 impl FloatFold {
-    fn kernel<T: Lane>(self, attempt: impl Fn(T, T, T) -> Attempt<T> + Copy + Send + Sync + 'static) -> Kernel {
+    fn kernel<T: Lane>(self, attempt: impl Shortcut<T>) -> Kernel {
         let FloatFold { lanes, float, from, tree } = self;
         let (gate, routine) = (HostGate::new(float), float.routine());
         Kernel::vectorized(
             #[inline(always)]
             move |cpu: &mut Cpu, scalar: u64, _| {
                 let (mut env, mut total) = (Env(cpu[Reg::FLOAT_ENV]), T::truncate(scalar));
-                let mut combine = |a: T, b: T| match attempt(a, b, b) {
+                let direction = gate.direction(env);
+                let mut combine = |a: T, b: T| match attempt(a, b, b, direction) {
                     host if gate.admits(env, [a, b, b], host) => host.value,
                     _ => T::truncate(routine(float, &mut env, a.extend(), b.extend(), 0)),
                 };
@@ -121,7 +121,7 @@ impl FloatFold {
 impl Visitor for FloatFold {
     type Output = Kernel;
 
-    fn visit<T: Lane>(self, attempt: impl Fn(T, T, T) -> Attempt<T> + Copy + Send + Sync + 'static) -> Kernel {
+    fn visit<T: Lane>(self, attempt: impl Shortcut<T>) -> Kernel {
         self.kernel(attempt)
     }
 }

@@ -63,6 +63,21 @@ pub(crate) trait Int: Lane + PrimInt + AsPrimitive<f64> + WrappingAdd + Wrapping
         (Self::from_wide(clamped), clamped != wide)
     }
 
+    /// The high half of the product. Hosts multiply vectors of at most 32 bits into twice the width.
+    #[inline(always)]
+    fn high_product(self, other: Self) -> Self {
+        if Self::BITS < 64 {
+            return Self::from_wide(self.wide().wrapping_mul(&other.wide()) >> Self::BITS);
+        }
+        let halves = |value: u64| [value & 0xffff_ffff, value >> 32];
+        let ([a0, a1], [b0, b1]) = (halves(self.extend()), halves(other.extend()));
+        let [first, second] = [a0 * b1, a1 * b0].map(halves);
+        let carry = (((a0 * b0) >> 32) + first[0] + second[0]) >> 32;
+        let excess = |a: Self, b: Self| Self::mask(a < Self::zero()) & b;
+        let unsigned = Self::truncate(a1 * b1 + first[1] + second[1] + carry);
+        unsigned.wrapping_sub(&excess(self, other)).wrapping_sub(&excess(other, self))
+    }
+
     /// Shifts or rotates by `amount` modulo the width. Hosts shift narrow lanes only all alike, so those otherwise go
     /// by one bit of the amount at a time.
     #[inline(always)]
@@ -140,7 +155,7 @@ pub(crate) trait Int: Lane + PrimInt + AsPrimitive<f64> + WrappingAdd + Wrapping
     #[inline(always)]
     fn add_doubled_high(self, b: Self, c: Self, subtract: bool, vxrm: u64) -> (Self, bool) {
         let (sign, negation) = (|value: Self| value >> (Self::BITS - 1), Self::mask(subtract));
-        let (low, high) = (b.wrapping_mul(&c), Self::from_wide((b.wide() * c.wide()) >> Self::BITS));
+        let (low, high) = (b.wrapping_mul(&c), b.high_product(c));
         let high = (high ^ negation).wrapping_sub(&(negation & Self::mask(low == Self::zero())));
         let low = (low ^ negation).wrapping_sub(&negation);
         let term = high << 1 | low.unsigned_shr(Self::BITS as u32 - 1);

@@ -61,22 +61,8 @@ impl Lifter<'_> {
             ("adclb" | "adclt" | "sbclb" | "sbclt", &[V(n), V(m)]) => self.long_carry(name, d, n, m),
             ("histseg", &[V(n), V(m)]) => self.copy(to, self.equal_in_segment(n, m), self.vl),
             ("histcnt", &[P(governing), V(n), V(m)]) => {
-                let (lanes, n, m, counts) =
-                    (self.governed(d.size, Some(governing)), self.z(n), self.z(m), self.scratch(self.vl));
-                self.run(move |cpu| {
-                    for lane in 0..lanes.count {
-                        let equal =
-                            |other| cpu.vectors.lane(m, lanes.size, other) == cpu.vectors.lane(n, lanes.size, lane);
-                        let count = (0..=lane).filter(|&other| lanes.is_active(cpu, other) && equal(other)).count();
-                        cpu.vectors.set_lane(
-                            counts,
-                            lanes.size,
-                            lane,
-                            if lanes.is_active(cpu, lane) { count as u64 } else { 0 },
-                        );
-                    }
-                });
-                self.copy(to, counts, self.vl);
+                let lanes = self.governed(d.size, Some(governing));
+                lanes.select(self, to, lanes.count_so_far(self, self.z(n), self.z(m)).into(), self.imm(0));
             }
             ("fexpa", &[V(n)]) => {
                 let index_bits = if d.size == Size::H { 5 } else { 6 };
@@ -85,9 +71,9 @@ impl Lifter<'_> {
                 lanes.map(
                     self,
                     to,
-                    &[self.z(n).into()],
+                    self.z(n).into(),
                     #[inline(always)]
-                    move |n, _| n >> index_bits << fraction_bits & exponent | table[n as usize % table.len()],
+                    move |n| n >> index_bits << fraction_bits & exponent | table[n as usize % table.len()],
                 );
             }
             ("ftssel", &[V(n), V(m)]) => {

@@ -161,9 +161,9 @@ impl Lifter<'_> {
                 d.lanes.map(
                     self,
                     d.at,
-                    sources,
+                    sources[0],
                     #[inline(always)]
-                    |n, _| unsigned_reciprocal_estimate(n as u32).into(),
+                    |n| unsigned_reciprocal_estimate(n as u32).into(),
                 );
                 return Some(());
             }
@@ -171,9 +171,9 @@ impl Lifter<'_> {
                 d.lanes.map(
                     self,
                     d.at,
-                    sources,
+                    sources[0],
                     #[inline(always)]
-                    |n, _| unsigned_reciprocal_sqrt_estimate(n as u32).into(),
+                    |n| unsigned_reciprocal_sqrt_estimate(n as u32).into(),
                 );
                 return Some(());
             }

@@ -1,12 +1,14 @@
 //! When the host's arithmetic can stand in for the guest's.
 //!
 //! Hosts round to nearest and their flags are never read. A result is accepted only if the guest would give the same
-//! bits and raise nothing new. The tests are free of branches, so that lane kernels vectorise them.
+//! bits and raise nothing new. The tests are free of branches, so that lane kernels vectorise them. An operation without
+//! a [`Direction`] rounds to nearest even, and the compiler then drops all work on its error.
 
 use std::hint::select_unpredictable as select;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::{Env, Float, FloatOp, Format};
+use super::direction::two_sum;
+use super::{Direction, Format};
 use crate::Lane;
 
 /// Integers below 2^51 appear in the low bits of their sum with this, which converts them without a cast that
@@ -134,121 +136,75 @@ impl<T> Attempt<T> {
 }
 
 #[inline(always)]
-pub fn add<F: HostFloat>(a: F, b: F) -> Attempt<F> {
-    let value = a + b;
+fn stays_infinite<F: HostFloat>(value: F, a: F, b: F) -> bool {
+    value.is_infinite() & (a.is_infinite() | b.is_infinite())
+}
+
+#[inline(always)]
+pub fn add<F: HostFloat>(a: F, b: F, direction: Option<Direction>) -> Attempt<F> {
+    let (value, error) = two_sum(a, b);
     // A sum that underflows is exact, so only overflow and NaN need care.
     let usual = value.abs() <= F::MAX;
-    let stays_infinite = value.is_infinite() & (a.is_infinite() | b.is_infinite());
-    Attempt { value, usual, exact: stays_infinite | usual & (value - a == b) & (value - b == a) }
+    let host =
+        Attempt { value, usual, exact: stays_infinite(value, a, b) | usual & (value - a == b) & (value - b == a) };
+    let Some(direction) = direction else { return host };
+    // The two differ only when the terms cancel, to a negative zero.
+    direction.correct_by(Attempt { value: select(direction.down, -(-a - b), value), ..host }, error, true)
 }
 
 #[inline(always)]
-pub fn mul<F: HostFloat>(a: F, b: F) -> Attempt<F> {
+pub fn mul<F: HostFloat>(a: F, b: F, direction: Option<Direction>) -> Attempt<F> {
     let value = a * b;
     let (usual, by_zero) = (value.is_ordinary(), ((a == F::ZERO) | (b == F::ZERO)) & (value == F::ZERO));
-    let stays_infinite = value.is_infinite() & (a.is_infinite() | b.is_infinite());
-    Attempt { value, usual, exact: by_zero | stays_infinite | (usual & (a.mul_add(b, -value) == F::ZERO)) }
+    let error = a.mul_add(b, -value);
+    let host = Attempt { value, usual, exact: by_zero | stays_infinite(value, a, b) | (usual & (error == F::ZERO)) };
+    let Some(direction) = direction else { return host };
+    direction.correct_by(host, error, true)
 }
 
 #[inline(always)]
-pub fn mul_add<F: HostFloat>(addend: F, a: F, b: F) -> Attempt<F> {
-    let (value, product) = (a.mul_add(b, addend), mul(a, b));
-    let stays_infinite = value.is_infinite() & addend.is_infinite();
-    Attempt {
-        value,
-        usual: value.is_ordinary(),
-        exact: stays_infinite | product.exact & add(addend, product.value).exact,
-    }
+pub fn mul_add<F: HostFloat>(addend: F, a: F, b: F, direction: Option<Direction>) -> Attempt<F> {
+    let (value, product) = (a.mul_add(b, addend), mul(a, b, None));
+    let exact = stays_infinite(value, addend, addend) | product.exact & add(addend, product.value, None).exact;
+    let Some(direction) = direction else { return Attempt { value, usual: value.is_ordinary(), exact } };
+    // The error as two numbers, by Boldo and Muller's "Exact and approximated error of the FMA" (2011).
+    let (partial, lowest) = two_sum(addend, a.mul_add(b, -product.value));
+    let (high, low) = two_sum(product.value, partial);
+    let (error, rest) = two_sum((high - value) + low, lowest);
+    let value = select(direction.down, -(-a).mul_add(b, -addend), value);
+    let usual = value.is_ordinary() & (product.usual | product.exact);
+    direction.correct_by(Attempt { value, usual, exact }, error, rest == F::ZERO)
 }
 
 #[inline(always)]
-pub fn div<F: HostFloat>(a: F, b: F) -> Attempt<F> {
+pub fn div<F: HostFloat>(a: F, b: F, direction: Option<Direction>) -> Attempt<F> {
     let value = a / b;
     let (usual, of_zero) = (value.is_ordinary(), (a == F::ZERO) & (value == F::ZERO));
-    Attempt { value, usual, exact: of_zero | (usual & a.is_ordinary() & (value.mul_add(b, -a) == F::ZERO)) }
+    let (remainder, is_measured) = ((-value).mul_add(b, a), usual & a.is_ordinary());
+    let host = Attempt { value, usual, exact: of_zero | (is_measured & (remainder == F::ZERO)) };
+    let Some(direction) = direction else { return host };
+    direction.correct(Attempt { usual: is_measured, ..host }, select(b < F::ZERO, -remainder, remainder), false)
 }
 
 #[inline(always)]
-pub fn sqrt<F: HostFloat>(a: F) -> Attempt<F> {
+pub fn sqrt<F: HostFloat>(a: F, direction: Option<Direction>) -> Attempt<F> {
     let value = a.sqrt();
-    let usual = (a >= F::SMALL) & (a <= F::MAX);
-    Attempt { value, usual, exact: (a == F::ZERO) | (usual & (value.mul_add(value, -a) == F::ZERO)) }
+    let (usual, remainder) = ((a >= F::SMALL) & (a <= F::MAX), (-value).mul_add(value, a));
+    let host = Attempt { value, usual, exact: (a == F::ZERO) | (usual & (remainder == F::ZERO)) };
+    let Some(direction) = direction else { return host };
+    direction.correct(host, remainder, false)
 }
 
-/// Decides, from the controls and flags in force, whether the host's result of an operation will do.
-#[derive(Clone, Copy)]
-pub struct HostGate {
-    /// The controls under which no attempt will do.
-    barred: u64,
-    /// The flag that must be set before an inexact result can pass unnoticed.
-    inexact: u64,
-    /// For each operand and for the result: the bits of a magnitude, and the largest denormal one.
-    denormals: [(u64, u64); 4],
-}
-
-impl HostGate {
-    #[inline]
-    pub fn new(float: Float) -> HostGate {
-        use FloatOp::*;
-        let of = |format: Format| (format.size().sign_bit() - 1, format.fraction_mask());
-        let (own, none) = (of(float.format), (0, 0));
-        let denormals = match float.op {
-            FromInt { .. } => [none, none, none, own],
-            ToInt { .. } | Round { .. } | RoundInto(_) | Sqrt | LogB => [own, none, none, none],
-            Convert(to) | Promote(to) => [own, none, none, of(to)],
-            MulAdd { .. } => [own; 4],
-            _ => [own, own, none, own],
-        };
-        let never_rounds = matches!(float.op, Min | Max | MinNumber | MaxNumber | Compare { .. } | CompareFlags { .. });
-        let barred = if float.rounding.is_some() || never_rounds { 0 } else { Env::ROUNDING };
-        HostGate { barred, inexact: if float.silent { 0 } else { Env::INEXACT }, denormals }
-    }
-
-    /// For a sum whose other operands are pairs of halves. Their products are never denormal singles.
-    pub fn of_half_pairs(self) -> HostGate {
-        let [sum, .., result] = self.denormals;
-        HostGate { barred: self.barred | Env::FLUSH_HALF, denormals: [sum, (0, 0), (0, 0), result], ..self }
-    }
-
-    /// The controls that must be clear for the host to do the operation whatever its operands.
-    #[inline(always)]
-    pub fn controls(&self) -> u64 {
-        self.barred | Env::FLUSHES
-    }
-
-    /// Whether every usual attempt will do.
-    #[inline(always)]
-    pub fn is_open(&self, env: Env) -> bool {
-        env.0 & (self.controls() | self.inexact) == self.inexact
-    }
-
-    #[inline(always)]
-    pub fn allows_attempt(&self, env: Env) -> bool {
-        !env.has(self.barred)
-    }
-
-    /// Whether the attempt will do, if the controls allow one and nothing is flushed.
-    #[inline(always)]
-    pub fn trusts<T: Lane>(&self, env: Env, attempt: Attempt<T>) -> bool {
-        attempt.exact | (attempt.usual & (env.0 & self.inexact == self.inexact))
-    }
-
-    /// Flushing to zero changes only an operation that meets a denormal.
-    #[inline(always)]
-    pub fn meets_denormal<T: Lane>(&self, [a, b, c]: [T; 3], result: T) -> bool {
-        let is_denormal = |bits: T, (magnitude, largest): (u64, u64)| {
-            T::truncate((bits.extend() & magnitude).wrapping_sub(1)).extend() < T::truncate(largest).extend()
-        };
-        let [of_a, of_b, of_c, of_result] = self.denormals;
-        is_denormal(a, of_a) | is_denormal(b, of_b) | is_denormal(c, of_c) | is_denormal(result, of_result)
-    }
-
-    #[inline(always)]
-    pub fn admits<T: Lane>(&self, env: Env, operands: [T; 3], attempt: Attempt<T>) -> bool {
-        self.allows_attempt(env)
-            && self.trusts(env, attempt)
-            && !(env.has(Env::FLUSHES) && self.meets_denormal(operands, attempt.value))
-    }
+/// Rounds a double-precision result again. With a direction, that one must be exact or provisional.
+#[inline(always)]
+pub fn from_double<F: HostFloat>(wide: Attempt<f64>, direction: Option<Direction>) -> Attempt<F> {
+    let value = F::from_f64(wide.value);
+    let is_tie = (F::FORMAT == Format::Single) & (wide.value.to_bits() << 35 == 1 << 63);
+    // Rounding twice goes wrong only if the first rounding made a tie.
+    let usual = value.is_ordinary() & (wide.exact | wide.usual & !is_tie);
+    let host = Attempt { value, usual, exact: wide.exact & (value.to_f64() == wide.value) & (value.abs() <= F::MAX) };
+    let Some(direction) = direction else { return host };
+    direction.correct(host, wide.value - value.to_f64(), is_tie)
 }
 
 #[inline(always)]
@@ -265,16 +221,22 @@ pub fn widen_half(bits: u16) -> f32 {
     select(magnitude < 0x400, (magnitude as f32 / 16_777_216.0).copysign(normal), extreme)
 }
 
-/// Rounds a single-precision result again, to half precision or bfloat16.
+/// Rounds a single-precision result again, to half precision or bfloat16, as [`from_double`] does.
 #[inline(always)]
-pub fn narrow<const HALF: bool>(wide: Attempt<f32>) -> Attempt<u16> {
+pub fn narrow<const HALF: bool>(wide: Attempt<f32>, direction: Option<Direction>) -> Attempt<u16> {
     let (dropped, rebias, infinity) = if HALF { (13, 112 << 23, 0x7c00) } else { (16, 0, 0x7f80) };
     let (bits, tie) = (wide.value.to_bits(), 1 << (dropped - 1));
     let (magnitude, rest) = (bits & 0x7fff_ffff, bits & (2 * tie - 1));
-    let rounded = (magnitude.saturating_sub(rebias) + tie - 1 + (magnitude >> dropped & 1)) >> dropped;
+    let (increment, odd) = match direction {
+        None => (tie - 1 + (magnitude >> dropped & 1), false),
+        Some(to) => (
+            u32::mask(to.goes_outwards(bits != magnitude)) & (2 * tie - 1) | u32::mask(to.ties_away) & tie,
+            to.to_odd & (rest != 0),
+        ),
+    };
+    let rounded = (magnitude.saturating_sub(rebias) + increment) >> dropped | u32::from(odd);
     // A result that the first rounding brought up to the smallest normal number was tiny.
     let normal = (magnitude >= rebias + (1 << 23) + u32::from(!wide.exact)) & (rounded < infinity);
-    // Rounding twice goes wrong only if the first rounding made a tie.
     let usual = normal & (wide.exact | (wide.usual & (rest != tie)));
     let exact = wide.exact & (rest == 0) & (normal | (magnitude == 0) | wide.value.is_infinite());
     Attempt { value: (bits >> 16 & 0x8000 | rounded.min(infinity)) as u16, usual, exact }

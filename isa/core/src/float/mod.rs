@@ -2,16 +2,20 @@
 
 mod arithmetic;
 mod convert;
+mod direction;
 mod env;
 mod estimate;
 mod format;
+mod gate;
 pub mod host;
 mod order;
 mod routines;
 pub mod shortcut;
 
+pub use direction::Direction;
 pub use env::{Env, Rounding};
 pub use format::Format;
+pub use gate::HostGate;
 
 use crate::Size;
 use format::Context;
@@ -153,6 +157,7 @@ impl Float {
         // For one value of any other kind, finding the host's shortcut takes as long as the soft-float.
         let is_worth_trying = self.format.size() > Size::H
             && self.rounds_to_nearest()
+            && !env.has(Env::ROUNDING)
             && matches!(self.op, Add | Sub | Mul | Div | Sqrt | MulAdd { .. });
         let on_host = if is_worth_trying { shortcut::try_apply(self, *env, operands) } else { None };
         on_host.unwrap_or_else(|| self.apply_in_software(env, operands))

@@ -63,7 +63,7 @@ fn the_host_path_changes_no_bit_and_no_flag() {
     for _ in 0..2_000_000 {
         let float = any_operation(&mut random);
         let operands = [(); 3].map(|()| operand(&mut random, float.format));
-        let controls = random.u64(..) & random.u64(..) & random.u64(..) & (0x7c8 << 16);
+        let controls = random.u64(..) & random.u64(..) & random.u64(..) & (0xfc8 << 16);
         let [fast, mut soft] = [Env(random.u64(..) & (Env::INEXACT | Env::RISCV) | controls); 2];
         let width = match float.op {
             FloatOp::Convert(format) => format.size(),
@@ -73,6 +73,27 @@ fn the_host_path_changes_no_bit_and_no_flag() {
         let Some(on_host) = shortcut::try_apply(float, fast, operands) else { continue };
         let results = [on_host, float.apply_in_software(&mut soft, operands)];
         assert_eq!((results[0] & width.ones(), fast), (results[1] & width.ones(), soft), "{float:?} {operands:x?}");
+    }
+}
+
+/// Terms of like size and few bits cancel, tie and lose their last bit far more often than random ones.
+#[test]
+fn the_host_path_rounds_ordinary_numbers_in_every_direction() {
+    use Rounding::*;
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..500_000 {
+        let format = random.choice([Format::BFloat, Format::Single, Format::Double]).unwrap();
+        let (width, rounding) = (format.fraction_bits(), random.choice([Up, Down, TowardZero, NearestAway]));
+        let operands = [(); 3].map(|()| {
+            let fraction = (0..3).fold(0u64, |bits, _| bits ^ ((1 << random.u32(..=width)) - random.u64(..2)));
+            let exponent = format.bias() + random.i32(-3..3) * random.i32(0..width as i32 / 2);
+            format.sign(random.bool()) | (exponent as u64) << width | fraction & format.fraction_mask()
+        });
+        let float = random.choice(ARITHMETIC).unwrap().on(format).rounded(rounding);
+        let expected = float.apply_in_software(&mut Env(0), operands);
+        let on_host = shortcut::try_apply(float, Env(Env::INEXACT), operands);
+        let is_zero_or_nan = expected & format.infinity() == 0 || expected == format.default_nan();
+        assert!(on_host == Some(expected) || on_host.is_none() && is_zero_or_nan, "{float:?} {operands:x?}");
     }
 }
 

@@ -3,8 +3,7 @@
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32, F64, I64};
 use cranelift_codegen::ir::{self, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, Value};
-use isa::float::host::HostGate;
-use isa::float::{Env, Float, FloatOp, Format, Orders, Rounding};
+use isa::float::{Env, Float, FloatOp, Format, HostGate, Orders, Rounding};
 use isa::{Reg, Size};
 
 use super::emit::Emitter;

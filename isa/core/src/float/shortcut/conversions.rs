@@ -5,41 +5,34 @@ use std::hint::select_unpredictable as select;
 use super::{Carried, Narrow, Visitor, attempt};
 use crate::float::Format::{self, *};
 use crate::float::host::{self, Attempt, HostFloat, INTEGER_WINDOW};
-use crate::float::{Float, FloatOp, Rounding};
+use crate::float::{Direction, Float, FloatOp};
 use crate::{Lane, Size};
 
 #[inline]
 pub(super) fn to_format<V: Visitor>(float: Float, to: Format, visitor: V) -> Option<V::Output> {
-    let to_odd = float.rounding == Some(Rounding::Odd);
     match (float.format, to) {
-        (Single, Double) => convert::<f32, f64, u64, V>(false, visitor),
-        (Half, Double) => convert::<Narrow<true>, f64, u64, V>(false, visitor),
-        (Half, Single) => convert::<Narrow<true>, f32, u32, V>(false, visitor),
-        (BFloat, Single) => convert::<Narrow<false>, f32, u32, V>(false, visitor),
-        _ if !(to_odd || float.rounds_to_nearest()) => None,
-        (Double, Single) => convert::<f64, f32, u64, V>(to_odd, visitor),
-        (Single, Half) => convert::<f32, Narrow<true>, u32, V>(to_odd, visitor),
-        (Single, BFloat) => convert::<f32, Narrow<false>, u32, V>(to_odd, visitor),
+        (Single, Double) => convert::<f32, f64, u64, V>(visitor),
+        (Half, Double) => convert::<Narrow<true>, f64, u64, V>(visitor),
+        (Half, Single) => convert::<Narrow<true>, f32, u32, V>(visitor),
+        (BFloat, Single) => convert::<Narrow<false>, f32, u32, V>(visitor),
+        (Double, Single) => convert::<f64, f32, u64, V>(visitor),
+        (Double, Half) => convert::<f64, Narrow<true>, u64, V>(visitor),
+        (Single, Half) => convert::<f32, Narrow<true>, u32, V>(visitor),
+        (Single, BFloat) => convert::<f32, Narrow<false>, u32, V>(visitor),
         _ => None,
     }
 }
 
 #[inline]
-fn convert<From: Carried, To: Carried, T: Lane, V: Visitor>(to_odd: bool, visitor: V) -> Option<V::Output> {
-    let dropped = if to_odd { From::FORMAT.fraction_mask() >> To::FORMAT.fraction_bits() } else { 0 };
-    attempt!(visitor, T, move |a, _, _| {
-        // Rounding to odd is done here, and leaves the conversion nothing to round.
-        let lost = From::Bits::truncate(a.extend() & dropped).extend();
-        let from = From::load(Lane::truncate((a.extend() | (lost + dropped)) & !dropped));
+fn convert<From: Carried, To: Carried, T: Lane, V: Visitor>(visitor: V) -> Option<V::Output> {
+    attempt!(visitor, T, |a, _, _, to| {
+        let from = From::load(Lane::truncate(a.extend()));
         let result = if size_of::<From::Host>() == size_of::<To::Host>() {
             Attempt::exact_if(from.abs() <= From::Host::MAX, To::Host::from_raw(from.raw()))
         } else {
-            let value = To::Host::from_f64(from.to_f64());
-            let exact = (value.to_f64() == from.to_f64()) & (value.abs() <= To::Host::MAX);
-            Attempt { value, usual: value.is_ordinary(), exact }
+            host::from_double(Attempt::exact_if(true, from.to_f64()), To::on_host(to))
         };
-        let stored = To::store(result).map(|bits| T::truncate(bits.extend()));
-        Attempt { exact: stored.exact & (lost == 0), ..stored }
+        To::store(result, to).map(|bits| T::truncate(bits.extend()))
     })
 }
 
@@ -53,13 +46,14 @@ struct Whole {
 
 impl Whole {
     fn new<F: HostFloat>(float: Float) -> Whole {
-        let slack = match float.rounding {
-            Some(Rounding::Up) => [0.0, 1.0],
-            Some(Rounding::Down) => [1.0, 0.0],
-            Some(Rounding::NearestAway) => [F::from_raw(F::from_f64(0.5).raw() - 1).to_f64(); 2],
-            _ => [1.0; 2],
-        };
-        Whole { to_even: float.rounds_to_nearest(), slack }
+        Whole { to_even: true, slack: [1.0; 2] }.unless::<F>(float.rounding.and_then(Direction::of))
+    }
+
+    #[inline(always)]
+    fn unless<F: HostFloat>(self, direction: Option<Direction>) -> Whole {
+        let Some(Direction { up, down, ties_away, .. }) = direction else { return self };
+        let most = select(ties_away, F::from_raw(F::from_f64(0.5).raw() - 1).to_f64(), 1.0);
+        Whole { to_even: false, slack: [select(up, 0.0, most), select(down, 0.0, most)] }
     }
 
     #[inline(always)]
@@ -85,9 +79,9 @@ pub(super) fn to_whole<V: Visitor>(float: Float, visitor: V) -> Option<V::Output
 fn round<C: Carried, V: Visitor>(float: Float, visitor: V) -> Option<V::Output> {
     let limit = if let FloatOp::RoundInto(size) = float.op { size.sign_bit() as f64 } else { f64::INFINITY };
     let (whole, is_quiet) = (Whole::new::<C::Host>(float), float.op == FloatOp::Round { exact: false });
-    attempt!(visitor, C::Bits, move |a, _, _| {
-        let (from, value) = (C::load(a), whole.round(C::load(a)));
-        let stored = C::store(Attempt::exact_if(value.abs() < C::Host::from_f64(limit), value));
+    attempt!(visitor, C::Bits, move |a, _, _, to| {
+        let (from, value) = (C::load(a), whole.unless::<C::Host>(to).round(C::load(a)));
+        let stored = C::store(Attempt::exact_if(value.abs() < C::Host::from_f64(limit), value), None);
         Attempt { usual: stored.exact, exact: stored.exact & (is_quiet | (value == from)), ..stored }
     })
 }
@@ -113,32 +107,30 @@ fn integer<C: Carried, T: Lane, V: Visitor>(float: Float, visitor: V) -> Option<
             let limit = (size.ones() >> u32::from(signed)).min((1 << 51) - 1) as f64;
             let (lowest, scale) = (if signed { -limit } else { 0.0 }, 2f64.powi(fraction_bits.into()));
             let whole = Whole::new::<C::Host>(float);
-            attempt!(visitor, T, move |a, _, _| {
+            attempt!(visitor, T, move |a, _, _, to| {
                 let from = C::load(Lane::truncate(a.extend())) * C::Host::from_f64(scale);
-                let rounded = whole.round(from);
+                let rounded = whole.unless::<C::Host>(to).round(from);
                 let usual = (rounded.to_f64() >= lowest) & (rounded.to_f64() <= limit);
                 let value = (rounded.to_f64() + INTEGER_WINDOW).to_bits().wrapping_sub(INTEGER_WINDOW.to_bits());
                 Attempt { value: T::truncate(value), usual, exact: usual & (rounded == from) }
             })
         }
-        FloatOp::FromInt { size, signed, fraction_bits } if float.rounds_to_nearest() => {
+        FloatOp::FromInt { size, signed, fraction_bits } => {
             let (ones, sign, scale) =
                 (size.ones(), size.sign_bit() * u64::from(signed), 0.5f64.powi(fraction_bits.into()));
-            attempt!(visitor, T, move |a, _, _| {
+            attempt!(visitor, T, move |a, _, _, to| {
                 let integer = (a.extend() & ones ^ sign).wrapping_sub(sign);
                 let small =
                     |integer: u64| f64::from_bits(integer.wrapping_add(INTEGER_WINDOW.to_bits())) - INTEGER_WINDOW;
                 let double = if T::SIZE == Size::D {
                     let high = if signed { (integer as i64 >> 32) as u64 } else { integer >> 32 };
-                    host::add(small(high) * 2f64.powi(32), small(integer & 0xffff_ffff))
+                    let to = if C::FORMAT == Double { to } else { to.map(Direction::provisional) };
+                    host::add(small(high) * 2f64.powi(32), small(integer & 0xffff_ffff), to)
                 } else {
                     Attempt::exact_if(true, small(integer))
                 };
-                let double = double.map(|double| double * scale);
-                // Rounding again to single precision goes wrong only if the first rounding made a tie.
-                let (value, is_tie) = (C::Host::from_f64(double.value), double.value.to_bits() << 35 == 1 << 63);
-                let exact = double.exact & (value.to_f64() == double.value);
-                C::store(Attempt { value, usual: double.exact | !is_tie, exact }).map(|bits| T::truncate(bits.extend()))
+                let result = host::from_double(double.map(|double| double * scale), C::on_host(to));
+                C::store(result, to).map(|bits| T::truncate(bits.extend()))
             })
         }
         _ => None,

@@ -3,15 +3,19 @@
 mod conversions;
 mod exponents;
 
-use super::host::{self, Attempt, HostFloat, HostGate};
-use super::{Env, Float, FloatOp, Format, Orders};
+use super::host::{self, Attempt, HostFloat};
+use super::{Direction, Env, Float, FloatOp, Format, HostGate, Orders};
 use crate::Lane;
 
-/// Receives the host computation of an operation, as a function of three lanes.
+/// The host computation of an operation, from three lanes and the direction that its [`HostGate`] gives.
+pub trait Shortcut<T>: Fn(T, T, T, Option<Direction>) -> Attempt<T> + Copy + Send + Sync + 'static {}
+
+impl<T, F: Fn(T, T, T, Option<Direction>) -> Attempt<T> + Copy + Send + Sync + 'static> Shortcut<T> for F {}
+
 pub trait Visitor: Sized {
     type Output;
 
-    fn visit<T: Lane>(self, attempt: impl Fn(T, T, T) -> Attempt<T> + Copy + Send + Sync + 'static) -> Self::Output;
+    fn visit<T: Lane>(self, attempt: impl Shortcut<T>) -> Self::Output;
 }
 
 /// A guest format, held on the host in a type at least as wide.
@@ -21,13 +25,33 @@ trait Carried: 'static {
     const FORMAT: Format;
 
     fn load(bits: Self::Bits) -> Self::Host;
-    fn store(result: Attempt<Self::Host>) -> Attempt<Self::Bits>;
+    fn store(result: Attempt<Self::Host>, direction: Option<Direction>) -> Attempt<Self::Bits>;
+
+    /// How the host's type must be rounded, for the guest's to be rounded in this direction.
+    #[inline(always)]
+    fn on_host(direction: Option<Direction>) -> Option<Direction> {
+        if size_of::<Self::Bits>() == size_of::<Self::Host>() {
+            direction
+        } else {
+            direction.map(Direction::provisional)
+        }
+    }
+
+    #[inline(always)]
+    fn sum(a: Self::Host, b: Self::Host, direction: Option<Direction>) -> Attempt<Self::Bits> {
+        Self::store(host::add(a, b, Self::on_host(direction)), direction)
+    }
+
+    #[inline(always)]
+    fn fused([addend, a, b]: [Self::Host; 3], direction: Option<Direction>) -> Attempt<Self::Bits> {
+        Self::store(host::mul_add(addend, a, b, Self::on_host(direction)), direction)
+    }
 }
 
 impl<F: HostFloat + 'static> Carried for F {
     type Host = F;
     type Bits = F::Bits;
-    const FORMAT: Format = F::FORMAT;
+    const FORMAT: Format = <F as HostFloat>::FORMAT;
 
     #[inline(always)]
     fn load(bits: F::Bits) -> F {
@@ -35,7 +59,7 @@ impl<F: HostFloat + 'static> Carried for F {
     }
 
     #[inline(always)]
-    fn store(result: Attempt<F>) -> Attempt<F::Bits> {
+    fn store(result: Attempt<F>, _: Option<Direction>) -> Attempt<F::Bits> {
         result.map(|value| Lane::truncate(value.raw()))
     }
 }
@@ -54,8 +78,8 @@ impl<const HALF: bool> Carried for Narrow<HALF> {
     }
 
     #[inline(always)]
-    fn store(result: Attempt<f32>) -> Attempt<u16> {
-        host::narrow::<HALF>(result)
+    fn store(result: Attempt<f32>, direction: Option<Direction>) -> Attempt<u16> {
+        host::narrow::<HALF>(result, direction)
     }
 }
 
@@ -78,8 +102,8 @@ impl Carried for ChainedHalf {
     }
 
     #[inline(always)]
-    fn store(result: Attempt<f32>) -> Attempt<u16> {
-        Narrow::<true>::store(result)
+    fn store(result: Attempt<f32>, direction: Option<Direction>) -> Attempt<u16> {
+        Narrow::<true>::store(result, direction)
     }
 }
 
@@ -104,7 +128,6 @@ pub fn find<V: Visitor>(float: Float, visitor: V) -> Option<V::Output> {
         (FloatOp::ToInt { size, .. } | FloatOp::FromInt { size, .. }, _) => {
             conversions::with_integer(float, size, visitor)
         }
-        _ if !float.rounds_to_nearest() => None,
         (op, Half) => arithmetic::<Narrow<true>, V>(op, visitor),
         (op, BFloat) => arithmetic::<Narrow<false>, V>(op, visitor),
         (op, Single) => arithmetic::<f32, V>(op, visitor),
@@ -127,13 +150,13 @@ fn associative<C: Carried, V: Visitor>(op: FloatOp, visitor: V) -> V::Output {
     if op == FloatOp::Add {
         return visitor.visit::<C::Bits>(
             #[inline(always)]
-            |a, b, _| C::store(host::add(C::load(a), C::load(b))),
+            |a, b, _, to| C::sum(C::load(a), C::load(b), to),
         );
     }
     let maximum = matches!(op, FloatOp::Max | FloatOp::MaxNumber);
     visitor.visit::<C::Bits>(
         #[inline(always)]
-        move |a, b, _| {
+        move |a, b, _, _| {
             let (x, y) = (C::load(a), C::load(b));
             // Equal values differ at most in the sign of a zero.
             let tied = Lane::truncate(if maximum { a.extend() & b.extend() } else { a.extend() | b.extend() });
@@ -150,30 +173,32 @@ fn arithmetic<C: Carried, V: Visitor>(op: FloatOp, visitor: V) -> Option<V::Outp
         FloatOp::Add | FloatOp::Min | FloatOp::MinNumber | FloatOp::Max | FloatOp::MaxNumber => {
             Some(associative::<C, V>(op, visitor))
         }
-        FloatOp::Sub => attempt!(visitor, C::Bits, |a, b, _| C::store(host::add(C::load(a), -C::load(b)))),
+        FloatOp::Sub => attempt!(visitor, C::Bits, |a, b, _, to| C::sum(C::load(a), -C::load(b), to)),
         FloatOp::Mul | FloatOp::MulExtended => {
-            attempt!(visitor, C::Bits, |a, b, _| C::store(host::mul(C::load(a), C::load(b))))
+            attempt!(visitor, C::Bits, |a, b, _, to| C::store(host::mul(C::load(a), C::load(b), C::on_host(to)), to))
         }
-        FloatOp::Div => attempt!(visitor, C::Bits, |a, b, _| C::store(host::div(C::load(a), C::load(b)))),
-        FloatOp::Sqrt => attempt!(visitor, C::Bits, |a, _, _| C::store(host::sqrt(C::load(a)))),
+        FloatOp::Div => {
+            attempt!(visitor, C::Bits, |a, b, _, to| C::store(host::div(C::load(a), C::load(b), C::on_host(to)), to))
+        }
+        FloatOp::Sqrt => attempt!(visitor, C::Bits, |a, _, _, to| C::store(host::sqrt(C::load(a), C::on_host(to)), to)),
         FloatOp::MUL_ADD => {
-            attempt!(visitor, C::Bits, |a, b, c| C::store(host::mul_add(C::load(a), C::load(b), C::load(c))))
+            attempt!(visitor, C::Bits, |a, b, c, to| C::fused([C::load(a), C::load(b), C::load(c)], to))
         }
         FloatOp::MulAdd { negate_addend, negate_product } => {
             let (addend, product) = (sign(negate_addend), sign(negate_product));
-            attempt!(visitor, C::Bits, move |a, b, c| {
-                C::store(host::mul_add(flipped::<C>(a, addend), flipped::<C>(b, product), C::load(c)))
+            attempt!(visitor, C::Bits, move |a, b, c, to| {
+                C::fused([flipped::<C>(a, addend), flipped::<C>(b, product), C::load(c)], to)
             })
         }
-        FloatOp::ReciprocalStep => attempt!(visitor, C::Bits, |a, b, _| {
-            C::store(host::mul_add(C::Host::from_f64(2.0), -C::load(a), C::load(b)))
+        FloatOp::ReciprocalStep => attempt!(visitor, C::Bits, |a, b, _, to| {
+            C::fused([C::Host::from_f64(2.0), -C::load(a), C::load(b)], to)
         }),
-        FloatOp::ReciprocalSqrtStep => attempt!(visitor, C::Bits, |a, b, _| {
+        FloatOp::ReciprocalSqrtStep => attempt!(visitor, C::Bits, |a, b, _, to| {
             // Three minus a product is zero or far from underflow, so halving it is exact.
-            let sum = host::mul_add(C::Host::from_f64(3.0), -C::load(a), C::load(b));
-            C::store(sum.map(|sum| sum * C::Host::from_f64(0.5)))
+            let sum = host::mul_add(C::Host::from_f64(3.0), -C::load(a), C::load(b), C::on_host(to));
+            C::store(sum.map(|sum| sum * C::Host::from_f64(0.5)), to)
         }),
-        FloatOp::Classify => attempt!(visitor, C::Bits, |a, _, _| {
+        FloatOp::Classify => attempt!(visitor, C::Bits, |a, _, _, _| {
             // Only for normal numbers and zeros.
             let (is_zero, is_negative) = (C::load(a) == C::Host::ZERO, a.extend() & C::Bits::SIZE.sign_bit() != 0);
             let class = match (is_negative, is_zero) {
@@ -182,12 +207,12 @@ fn arithmetic<C: Carried, V: Visitor>(op: FloatOp, visitor: V) -> Option<V::Outp
                 (false, true) => 1 << 4,
                 (false, false) => 1 << 6,
             };
-            let stored = C::store(Attempt::exact_if(is_zero | C::load(a).is_ordinary(), C::load(a)));
+            let stored = C::store(Attempt::exact_if(is_zero | C::load(a).is_ordinary(), C::load(a)), None);
             Attempt::exact_if(stored.exact, Lane::truncate(class))
         }),
         FloatOp::Compare { accepts, .. } => {
             let [less, equal, greater] = [Orders::LESS, Orders::EQUAL, Orders::GREATER].map(|order| accepts.has(order));
-            attempt!(visitor, C::Bits, move |a, b, _| {
+            attempt!(visitor, C::Bits, move |a, b, _, _| {
                 let (x, y) = (C::load(a), C::load(b));
                 let holds = ((x < y) & less) | ((x == y) & equal) | ((x > y) & greater);
                 Attempt::exact_if((x <= y) | (x > y), Lane::mask(holds))
@@ -202,21 +227,21 @@ fn flipped<C: Carried>(bits: C::Bits, sign: u64) -> C::Host {
     C::load(Lane::truncate(bits.extend() ^ sign))
 }
 
-struct Scalar([u64; 3]);
+struct Scalar([u64; 3], Option<Direction>);
 
 impl Visitor for Scalar {
     type Output = Attempt<u64>;
 
     #[inline(always)]
-    fn visit<T: Lane>(self, attempt: impl Fn(T, T, T) -> Attempt<T>) -> Attempt<u64> {
+    fn visit<T: Lane>(self, attempt: impl Shortcut<T>) -> Attempt<u64> {
         let [a, b, c] = self.0.map(T::truncate);
-        attempt(a, b, c).map(T::extend)
+        attempt(a, b, c, self.1).map(T::extend)
     }
 }
 
 #[inline]
 pub(super) fn try_apply(float: Float, env: Env, operands: [u64; 3]) -> Option<u64> {
     let gate = HostGate::new(float);
-    let attempt = gate.allows_attempt(env).then(|| find(float, Scalar(operands)))??;
+    let attempt = gate.allows_attempt(env).then(|| find(float, Scalar(operands, gate.direction(env))))??;
     gate.admits(env, operands, attempt).then_some(attempt.value)
 }

@@ -1,0 +1,95 @@
+//! Which of the host's results will do, under the guest's controls and flags.
+
+use super::host::Attempt;
+use super::{Direction, Env, Float, FloatOp, Format};
+use crate::Lane;
+
+#[derive(Clone, Copy)]
+pub struct HostGate {
+    /// The controls under which no attempt will do.
+    barred: u64,
+    /// The controls that choose how the result is rounded, and how it is when none of them is set.
+    rounding: u64,
+    direction: Option<Direction>,
+    /// The flag that must be set before an inexact result can pass unnoticed.
+    inexact: u64,
+    /// For each operand and for the result: the bits of a magnitude, and the largest denormal one.
+    denormals: [(u64, u64); 4],
+}
+
+impl HostGate {
+    #[inline]
+    pub fn new(float: Float) -> HostGate {
+        use FloatOp::*;
+        let of = |format: Format| (format.size().sign_bit() - 1, format.fraction_mask());
+        let (own, none) = (of(float.format), (0, 0));
+        let denormals = match float.op {
+            FromInt { .. } => [none, none, none, own],
+            ToInt { .. } | Round { .. } | RoundInto(_) | Sqrt | LogB => [own, none, none, none],
+            Convert(to) | Promote(to) => [own, none, none, of(to)],
+            MulAdd { .. } => [own; 4],
+            _ => [own, own, none, own],
+        };
+        let needs_direction = match float.op {
+            Min | Max | MinNumber | MaxNumber | Compare { .. } | CompareFlags { .. } => false,
+            Convert(to) | Promote(to) => to.size() <= float.format.size(),
+            // Their shortcuts have a fixed rounding built in.
+            ToInt { .. } | Round { .. } | RoundInto(_) => float.rounding.is_none(),
+            _ => true,
+        };
+        let rounding = if needs_direction && float.rounding.is_none() { Env::ROUNDING } else { 0 };
+        let direction = float.rounding.filter(|_| needs_direction).and_then(Direction::of);
+        HostGate { barred: 0, rounding, direction, inexact: if float.silent { 0 } else { Env::INEXACT }, denormals }
+    }
+
+    /// For a sum whose other operands are pairs of halves. Their products are never denormal singles.
+    pub fn of_half_pairs(self) -> HostGate {
+        let [sum, .., result] = self.denormals;
+        HostGate { barred: Env::FLUSH_HALF, denormals: [sum, (0, 0), (0, 0), result], ..self }
+    }
+
+    /// The controls that must be clear for the host to do the operation whatever its operands.
+    #[inline(always)]
+    pub fn controls(&self) -> u64 {
+        self.rounding | Env::FLUSHES
+    }
+
+    /// Whether every usual attempt without a direction will do.
+    #[inline(always)]
+    pub fn is_open(&self, env: Env) -> bool {
+        self.direction.is_none() && env.0 & (self.controls() | self.inexact) == self.inexact
+    }
+
+    #[inline(always)]
+    pub fn allows_attempt(&self, env: Env) -> bool {
+        !env.has(self.barred)
+    }
+
+    #[inline(always)]
+    pub fn direction(&self, env: Env) -> Option<Direction> {
+        if env.has(self.rounding) { Direction::of(env.rounding()) } else { self.direction }
+    }
+
+    /// Whether the attempt will do, if the controls allow one and nothing is flushed.
+    #[inline(always)]
+    pub fn trusts<T: Lane>(&self, env: Env, attempt: Attempt<T>) -> bool {
+        attempt.exact | (attempt.usual & (env.0 & self.inexact == self.inexact))
+    }
+
+    /// Flushing to zero changes only an operation that meets a denormal.
+    #[inline(always)]
+    pub fn meets_denormal<T: Lane>(&self, [a, b, c]: [T; 3], result: T) -> bool {
+        let is_denormal = |bits: T, (magnitude, largest): (u64, u64)| {
+            T::truncate((bits.extend() & magnitude).wrapping_sub(1)).extend() < T::truncate(largest).extend()
+        };
+        let [of_a, of_b, of_c, of_result] = self.denormals;
+        is_denormal(a, of_a) | is_denormal(b, of_b) | is_denormal(c, of_c) | is_denormal(result, of_result)
+    }
+
+    #[inline(always)]
+    pub fn admits<T: Lane>(&self, env: Env, operands: [T; 3], attempt: Attempt<T>) -> bool {
+        self.allows_attempt(env)
+            && self.trusts(env, attempt)
+            && !(env.has(Env::FLUSHES) && self.meets_denormal(operands, attempt.value))
+    }
+}
