@@ -1,5 +1,5 @@
 // compilers: a64-clang rv-clang
-// flags: -fno-math-errno -fno-trapping-math
+// flags: -fno-math-errno -fno-trapping-math -lm
 // bench: vector single doubles halves integers clamp widen dot convert gather interleave sum upward
 // Loops that the compiler vectorises, for SVE or RVV.
 #include "bench.h"

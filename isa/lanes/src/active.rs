@@ -183,11 +183,27 @@ impl Active {
         }
     }
 
+    /// For one lane, 8 bytes or 16. No lane of the chunks holds anything else, so none raises a stray flag.
+    #[inline(always)]
+    pub fn read_repeated<T: Lane>(self, cpu: &Cpu, [a, b, c]: [Loc; 3]) -> [Chunk; 3] {
+        if self.bytes < 8 {
+            let lanes: [T; 3] = [cpu.vectors.read(a), cpu.vectors.read(b), cpu.vectors.read(c)];
+            return [T::chunk(|_| lanes[0]), T::chunk(|_| lanes[1]), T::chunk(|_| lanes[2])];
+        }
+        [self.read(cpu, a), self.read(cpu, b), self.read(cpu, c)]
+    }
+
     #[inline(always)]
     pub fn write(self, cpu: &mut Cpu, to: Loc, offset: usize, chunk: Chunk) {
         if self.bytes > BLOCK {
             return write_lanes(cpu, to + offset, chunk, self.partial(cpu, offset));
         }
+        self.write_short(cpu, to, chunk);
+    }
+
+    /// For at most 16 bytes.
+    #[inline(always)]
+    pub fn write_short(self, cpu: &mut Cpu, to: Loc, chunk: Chunk) {
         let partial = self.partial(cpu, 0).filter(|_| self.masked || !self.bytes.is_multiple_of(8));
         let merged = partial.map_or(chunk, |mask| blend(mask, chunk, self.read(cpu, to)));
         if self.bytes <= 8 {

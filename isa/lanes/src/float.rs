@@ -17,26 +17,27 @@ struct HostFirst<F> {
 }
 
 impl<F> HostFirst<F> {
-    /// One part of each lane's attempt. The compiler drops the work for the others.
+    /// The host's results, and the lanes in which `will_do` rejects them.
     #[inline(always)]
-    fn lanes<T: Lane>(&self, [a, b, c]: &[Chunk; 3], to: Option<Direction>, part: impl Fn(Attempt<T>) -> T) -> Chunk
+    fn lanes<T: Lane>(
+        &self,
+        [a, b, c]: &[Chunk; 3],
+        to: Option<&Direction>,
+        will_do: impl Fn(Attempt<T>) -> bool,
+    ) -> (Chunk, Chunk)
     where
         F: Shortcut<T>,
     {
-        T::chunk(
+        let mut wrong: T::Chunk = bytemuck::Zeroable::zeroed();
+        let values = T::chunk(
             #[inline(always)]
-            |index| part((self.attempt)(T::of(a, index), T::of(b, index), T::of(c, index), to)),
-        )
-    }
-
-    /// The host's results, and the lanes in which they will not do.
-    #[inline(always)]
-    fn attempt_all<T: Lane>(&self, env: Env, operands: &[Chunk; 3], to: Option<Direction>) -> (Chunk, Chunk)
-    where
-        F: Shortcut<T>,
-    {
-        let wrong = self.lanes(operands, to, |lane| T::mask(!self.gate.trusts(env, lane)));
-        (self.lanes(operands, to, |lane| lane.value), wrong)
+            |index| {
+                let attempt = (self.attempt)(T::of(a, index), T::of(b, index), T::of(c, index), to);
+                wrong.as_mut()[index] = T::mask(!will_do(attempt));
+                attempt.value
+            },
+        );
+        (values, bytemuck::cast(wrong))
     }
 }
 
@@ -52,9 +53,20 @@ fn denormal_lanes<T: Lane>(gate: &HostGate, [a, b, c]: &[Chunk; 3], results: &Ch
 
 impl<T: Lane, F: Shortcut<T>> ChunkOp<T> for HostFirst<F> {
     #[inline(always)]
-    fn apply_quickly<S: Simd>(&self, simd: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64) -> Option<Chunk> {
-        let (values, unusual) =
-            (self.lanes(&operands, None, |lane| lane.value), self.lanes(&operands, None, |lane| T::mask(!lane.usual)));
+    fn direction(&self, cpu: &Cpu) -> Option<&'static Direction> {
+        self.gate.direction(Env(cpu[Reg::FLOAT_ENV]))
+    }
+
+    #[inline(always)]
+    fn apply_quickly<S: Simd>(
+        &self,
+        simd: S,
+        cpu: &mut Cpu,
+        operands: [Chunk; 3],
+        _: u64,
+        to: Option<&Direction>,
+    ) -> Option<Chunk> {
+        let (values, unusual) = self.lanes(&operands, to, |lane| lane.usual);
         (self.gate.is_open(Env(cpu[Reg::FLOAT_ENV])) && !any_active(simd, unusual, None)).then_some(values)
     }
 
@@ -66,8 +78,8 @@ impl<T: Lane, F: Shortcut<T>> ChunkOp<T> for HostFirst<F> {
         }
         // Each arm is compiled for its own case.
         let (values, mut wrong) = match gate.direction(env) {
-            None => self.attempt_all(env, &operands, None),
-            Some(direction) => self.attempt_all(env, &operands, Some(direction)),
+            None => self.lanes(&operands, None, |lane| gate.trusts(env, lane)),
+            Some(direction) => self.lanes(&operands, Some(direction), |lane| gate.trusts(env, lane)),
         };
         if env.has(Env::FLUSHES) {
             wrong = blend(wrong, wrong, denormal_lanes::<T>(gate, &operands, &values));
@@ -156,7 +168,7 @@ impl ChunkOp<u32> for BFloatDot {
 }
 
 #[inline(always)]
-fn host_half_dot(sum: u32, a: u32, b: u32, direction: Option<Direction>) -> Attempt<u32> {
+fn host_half_dot(sum: u32, a: u32, b: u32, direction: Option<&Direction>) -> Attempt<u32> {
     let product = |shift: u32| host::widen_half((a >> shift) as u16) * host::widen_half((b >> shift) as u16);
     // A product of two halves is exact in single precision.
     let dot = host::add(product(0), product(16), direction);

@@ -3,10 +3,10 @@
 use std::marker::PhantomData;
 
 use fearless_simd::Simd;
-use isa_core::float::Env;
-use isa_core::{Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Reg, SimdKernel, Size, Value};
+use isa_core::float::{Direction, Env};
+use isa_core::{BLOCK, Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Reg, SimdKernel, Size, Value};
 
-use crate::active::Extent;
+use crate::active::{Active, Extent};
 use crate::{Lanes, Source, with_sign, with_size};
 
 /// Computes one chunk of results.
@@ -21,9 +21,22 @@ pub(crate) trait ChunkOp<T: Lane>: Send + Sync + 'static {
         partial: Option<Chunk>,
     ) -> Chunk;
 
+    /// How a floating-point operation now rounds, unless that is as the host does.
+    #[inline(always)]
+    fn direction(&self, _: &Cpu) -> Option<&'static Direction> {
+        None
+    }
+
     /// For a chunk of active lanes, in the usual case alone. It must not call out.
     #[inline(always)]
-    fn apply_quickly<S: Simd>(&self, simd: S, cpu: &mut Cpu, operands: [Chunk; 3], scalar: u64) -> Option<Chunk> {
+    fn apply_quickly<S: Simd>(
+        &self,
+        simd: S,
+        cpu: &mut Cpu,
+        operands: [Chunk; 3],
+        scalar: u64,
+        _: Option<&Direction>,
+    ) -> Option<Chunk> {
         Some(self.apply(simd, cpu, operands, scalar, None))
     }
 }
@@ -59,7 +72,9 @@ impl Map {
     }
 
     pub fn kernel<T: Lane>(self, op: impl ChunkOp<T>) -> Kernel {
-        Kernel::simd(MapKernel { map: self, op, lane: PhantomData })
+        let (kernel, lanes) = (MapKernel { map: self, op, lane: PhantomData }, self.extent.lanes);
+        let is_short = lanes.is_fixed() && (lanes.count == 1 || matches!(lanes.bytes(), 8 | BLOCK));
+        if is_short { Kernel::simd(Short(kernel)) } else { Kernel::simd(kernel) }
     }
 
     pub fn emit(self, b: &Builder, kernel: Kernel, inline: Option<InlineOp>) {
@@ -79,7 +94,8 @@ impl Map {
     /// The place of the first chunk of the result, and of each operand.
     #[inline(always)]
     fn starts(&self, displacement: usize) -> (Loc, [usize; 3]) {
-        let start = |at: Loc| at.0 as usize + if at >= Loc::ZA { displacement } else { 0 };
+        // Of the two halves of the file, ZA is the upper.
+        let start = |at: Loc| at.0 as usize + displacement * (at.0 / Loc::ZA.0) as usize;
         (Loc(start(self.to) as u32), [start(self.from[0]), start(self.from[1]), start(self.from[2])])
     }
 
@@ -91,6 +107,63 @@ impl Map {
 }
 
 impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
+    #[inline(always)]
+    fn dispatch<S: Simd, const SHORT: bool>(&self, simd: S, cpu: &mut Cpu, scalar: u64, displacement: usize) {
+        cpu.vectors.write(Loc::SCALAR, T::chunk(|_| T::truncate(scalar)));
+        match self.op.direction(cpu) {
+            None => self.start::<S, SHORT>(simd, cpu, scalar, displacement, None),
+            Some(to) => self.start_directed::<S, SHORT>(simd, cpu, scalar, displacement, to),
+        }
+    }
+
+    /// Does the usual case: whole chunks of active lanes, or a short vector repeated to fill one.
+    #[inline(always)]
+    fn start<S: Simd, const SHORT: bool>(
+        &self,
+        simd: S,
+        cpu: &mut Cpu,
+        scalar: u64,
+        displacement: usize,
+        direction: Option<&Direction>,
+    ) {
+        let (map, mut offset) = (&self.map, 0);
+        if SHORT {
+            let active = Active { bytes: map.extent.lanes.count * size_of::<T>(), masked: false };
+            let operands = active.read_repeated::<T>(cpu, map.from);
+            if let Some(result) = self.op.apply_quickly(simd, cpu, operands, scalar, direction) {
+                return active.write_short(cpu, map.to, result);
+            }
+        } else if let Some(bytes) = map.extent.whole_chunks::<T>(cpu) {
+            let (to, starts) = map.starts(displacement);
+            loop {
+                if offset == bytes {
+                    return;
+                }
+                let [a, b, c] = map.places(starts, offset);
+                let operands = [cpu.vectors.read(a), cpu.vectors.read(b), cpu.vectors.read(c)];
+                let Some(result) = self.op.apply_quickly(simd, cpu, operands, scalar, direction) else { break };
+                cpu.vectors.write(to + offset, result);
+                offset += CHUNK;
+            }
+        }
+        self.finish(simd, cpu, scalar, displacement, offset);
+    }
+
+    #[inline(never)]
+    fn start_directed<S: Simd, const SHORT: bool>(
+        &self,
+        simd: S,
+        cpu: &mut Cpu,
+        scalar: u64,
+        displacement: usize,
+        to: &Direction,
+    ) {
+        simd.vectorize(
+            #[inline(always)]
+            || self.start::<S, SHORT>(simd, cpu, scalar, displacement, Some(to)),
+        );
+    }
+
     /// The general loop, from `first` on. It is kept apart so that the usual one needs no stack frame.
     #[inline(never)]
     fn finish<S: Simd>(&self, simd: S, cpu: &mut Cpu, scalar: u64, displacement: usize, first: usize) {
@@ -115,24 +188,19 @@ impl<T: Lane, O: ChunkOp<T>> SimdKernel for MapKernel<T, O> {
 
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, scalar: u64, displacement: u64) {
-        let (map, displacement, mut offset) = (&self.map, displacement as usize, 0);
-        cpu.vectors.write(Loc::SCALAR, T::chunk(|_| T::truncate(scalar)));
-        if let Some(bytes) = map.extent.whole_chunks::<T>(cpu) {
-            let (to, starts) = map.starts(displacement);
-            loop {
-                if offset == bytes {
-                    return;
-                }
-                let [a, b, c] = map.places(starts, offset);
-                let operands = [cpu.vectors.read(a), cpu.vectors.read(b), cpu.vectors.read(c)];
-                let Some(result) = self.op.apply_quickly(simd, cpu, operands, scalar) else {
-                    break;
-                };
-                cpu.vectors.write(to + offset, result);
-                offset += CHUNK;
-            }
-        }
-        self.finish(simd, cpu, scalar, displacement, offset);
+        self.dispatch::<S, false>(simd, cpu, scalar, displacement as usize);
+    }
+}
+
+/// For AdvSIMD, where setting up a loop would take longer than the work.
+struct Short<K>(K);
+
+impl<T: Lane, O: ChunkOp<T>> SimdKernel for Short<MapKernel<T, O>> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, scalar: u64, _: u64) {
+        self.0.dispatch::<S, true>(simd, cpu, scalar, 0);
     }
 }
 
@@ -152,6 +220,11 @@ impl<T: Lane> ChunkOp<T> for Box<LaneFn> {
     #[inline(always)]
     fn apply<S: Simd>(&self, _: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64, partial: Option<Chunk>) -> Chunk {
         each_lane::<T>(cpu, operands, partial, self)
+    }
+
+    #[inline(always)]
+    fn apply_quickly<S: Simd>(&self, _: S, _: &mut Cpu, _: [Chunk; 3], _: u64, _: Option<&Direction>) -> Option<Chunk> {
+        None
     }
 }
 
@@ -238,7 +311,7 @@ impl Lanes {
     }
 
     pub fn copy(self, b: &Builder, to: Loc, source: impl Into<Source>) {
-        let whole = self.mask.is_none() && !self.follows_vl && self.displacement.is_none();
+        let whole = self.is_fixed();
         match source.into() {
             Source::Vector(from) if whole => b.copy(to, from, self.bytes()),
             Source::Scalar(value) if whole => b.splat(to, self.bytes(), self.size, value),

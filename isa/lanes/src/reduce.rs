@@ -80,9 +80,10 @@ impl FloatFold {
             #[inline(always)]
             move |cpu: &mut Cpu, scalar: u64, _| {
                 let (mut env, mut total) = (Env(cpu[Reg::FLOAT_ENV]), T::truncate(scalar));
-                let direction = gate.direction(env);
-                let mut combine = |a: T, b: T| match attempt(a, b, b, direction) {
-                    host if gate.admits(env, [a, b, b], host) => host.value,
+                // In a chain, correcting each of the host's results takes longer than the soft-float.
+                let rounds_as_host = gate.direction(env).is_none();
+                let mut combine = |a: T, b: T| match attempt(a, b, b, None) {
+                    host if rounds_as_host && gate.admits(env, [a, b, b], host) => host.value,
                     _ => T::truncate(routine(float, &mut env, a.extend(), b.extend(), 0)),
                 };
                 let at = |vector: Loc, index: usize| vector + index * size_of::<T>();

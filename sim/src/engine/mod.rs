@@ -249,13 +249,13 @@ impl Engine {
         let (function, Position { block: id, step }) = (self.core.recorder.current(), self.position);
         let first = match step {
             Step::Start => {
-                let Core { control, recorder, .. } = &mut *self.core;
+                let Core { cpu, control, recorder, .. } = &mut *self.core;
                 let block = recorder.function(function).block(id);
                 if block.is_checkpoint && recorder.stack.clock >= control.deadline {
                     return Err(Event::Deadline);
                 }
                 if allowance.is_none()
-                    && let Some(code) = self.tiers.code_for(recorder, function, id)
+                    && let Some(code) = self.tiers.code_for(recorder, cpu, function, id)
                 {
                     return match code.run(&mut self.core, id) {
                         jit::Outcome::Returned(address) => self.return_to(address),

@@ -2,9 +2,10 @@
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
+use isa::{Cpu, Reg};
 use traces::{BlockId, FunctionId, Recorder};
 
-use super::jit::{Code, Compiler, Job, Scrutiny};
+use super::jit::{Code, Compiler, Job, Scrutiny, Sighting};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Tiering {
@@ -30,7 +31,7 @@ struct State {
     heat: u64,
     threshold: u64,
     compilations: u32,
-    position: BlockId,
+    last_seen: Sighting,
 }
 
 pub struct Tiers {
@@ -62,7 +63,7 @@ impl Tiers {
 
     /// Compiled code that can start at this block. If there is none, the block is about to be interpreted.
     #[inline]
-    pub fn code_for(&mut self, recorder: &mut Recorder, id: FunctionId, block: BlockId) -> Option<&Code> {
+    pub fn code_for(&mut self, recorder: &mut Recorder, cpu: &Cpu, id: FunctionId, block: BlockId) -> Option<&Code> {
         let index = id.0 as usize;
         if self.states.len() <= index {
             self.states.resize_with(index + 1, State::default);
@@ -72,7 +73,7 @@ impl Tiers {
         if !(is_current && state.code.as_ref().is_some_and(|code| code.can_start_at(block))) {
             // Leaving compiled code and coming back costs as much as a few instructions.
             state.heat += function.block(block).instructions.len() as u64 + 4;
-            state.position = block;
+            state.last_seen = Sighting { block, environment: cpu[Reg::FLOAT_ENV] };
             self.polls = self.polls.wrapping_add(1);
             match self.tiering {
                 Tiering::Adaptive if self.polls.is_multiple_of(32) => self.tend(recorder, id),
@@ -89,7 +90,7 @@ impl Tiers {
     }
 
     fn job(&self, recorder: &Recorder, id: FunctionId) -> Job {
-        Job::new(recorder, id, self.states[id.0 as usize].position, self.scrutiny, self.tiering == Tiering::Compile)
+        Job::new(recorder, id, self.states[id.0 as usize].last_seen, self.scrutiny, self.tiering == Tiering::Compile)
     }
 
     pub fn raise_scrutiny(&mut self, recorder: &mut Recorder, scrutiny: Scrutiny) {

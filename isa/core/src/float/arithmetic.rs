@@ -1,31 +1,43 @@
 //! Sums, products, quotients and roots in software.
 
+use num_traits::{AsPrimitive, PrimInt};
+
 use super::Rounding;
 use super::format::{Context, Kind, Number};
 
-/// A number with room for a whole product: `significand * 2^unit`, with the leading bit at 124 or 125.
+/// `u64` has room for a sum of two numbers, and `u128` for one of products.
+trait Significand: PrimInt + From<u64> + AsPrimitive<u64> {
+    const BITS: usize = 8 * size_of::<Self>();
+}
+
+impl Significand for u64 {}
+impl Significand for u128 {}
+
+/// `significand * 2^unit`, with two or three clear bits above the leading one.
 #[derive(Clone, Copy)]
-struct Wide {
+struct Wide<S = u128> {
     kind: Kind,
     negative: bool,
     unit: i32,
-    significand: u128,
+    significand: S,
 }
 
-impl From<Number> for Wide {
+impl<S: Significand> From<Number> for Wide<S> {
     #[inline(always)]
-    fn from(Number { kind, negative, exponent, significand }: Number) -> Wide {
-        Wide { kind, negative, unit: exponent - 125, significand: u128::from(significand) << 62 }
+    fn from(Number { kind, negative, exponent, significand }: Number) -> Wide<S> {
+        let significand: S = (significand >> 2).into();
+        Wide { kind, negative, unit: exponent + 3 - S::BITS as i32, significand: significand << (S::BITS - 64) }
     }
 }
 
-impl Wide {
+impl<S: Significand> Wide<S> {
     #[inline(always)]
     fn narrowed(self) -> Number {
-        let zeros = self.significand.leading_zeros();
-        let top = self.significand.wrapping_shl(zeros);
-        let significand = (top >> 64) as u64 | u64::from(top as u64 != 0);
-        Number { kind: self.kind, negative: self.negative, exponent: self.unit + 127 - zeros as i32, significand }
+        let (zeros, below) = (self.significand.leading_zeros(), S::BITS - 64);
+        let top = self.significand << (zeros as usize % S::BITS);
+        let significand = (top >> below).as_() | u64::from(top >> below << below != top);
+        let exponent = self.unit + S::BITS as i32 - 1 - zeros as i32;
+        Number { kind: self.kind, negative: self.negative, exponent, significand }
     }
 }
 
@@ -45,7 +57,7 @@ fn product(a: Number, b: Number) -> Option<Wide> {
 impl Context {
     /// A sum that rounds as the exact one does, or `None` for infinities that cancel.
     #[inline(always)]
-    fn sum(&self, a: Wide, b: Wide) -> Option<Wide> {
+    fn sum<S: Significand>(&self, a: Wide<S>, b: Wide<S>) -> Option<Wide<S>> {
         let cancelled = Wide { kind: Kind::Zero, negative: self.rounding == Rounding::Down, ..a };
         match (a.kind, b.kind) {
             (Kind::Finite, Kind::Finite) => {}
@@ -55,18 +67,19 @@ impl Context {
             _ => return Some(b),
         }
         let (large, small) = if a.unit >= b.unit { (a, b) } else { (b, a) };
-        let shift = (large.unit - small.unit).min(127) as u32;
-        let aligned = small.significand >> shift | u128::from(small.significand.trailing_zeros() < shift);
+        let shift = ((large.unit - small.unit) as usize).min(S::BITS - 1);
+        let is_inexact = (small.significand.trailing_zeros() as usize) < shift;
+        let aligned = small.significand >> shift | u64::from(is_inexact).into();
         if a.negative == b.negative {
             return Some(Wide { significand: large.significand + aligned, ..large });
         }
-        let (negative, significand) =
-            (large.negative != (aligned > large.significand), large.significand.abs_diff(aligned));
-        Some(if significand == 0 { cancelled } else { Wide { negative, significand, ..large } })
+        let negative = large.negative != (aligned > large.significand);
+        let significand = large.significand.max(aligned) - large.significand.min(aligned);
+        Some(if significand.is_zero() { cancelled } else { Wide { negative, significand, ..large } })
     }
 
     #[inline(always)]
-    fn finish(&mut self, result: Option<Wide>) -> u64 {
+    fn finish<S: Significand>(&mut self, result: Option<Wide<S>>) -> u64 {
         match result {
             Some(wide) => self.pack(wide.narrowed()),
             None => self.invalid(),
@@ -78,7 +91,7 @@ impl Context {
         let (a, b) = (self.unpack(a), self.unpack(b));
         self.propagate_nan([a, b]).unwrap_or_else(
             #[inline(always)]
-            || self.finish(self.sum(a.into(), Number { negative: b.negative != subtract, ..b }.into())),
+            || self.finish(self.sum::<u64>(a.into(), Number { negative: b.negative != subtract, ..b }.into())),
         )
     }
 

@@ -10,7 +10,7 @@ pub struct HostGate {
     barred: u64,
     /// The controls that choose how the result is rounded, and how it is when none of them is set.
     rounding: u64,
-    direction: Option<Direction>,
+    direction: Option<&'static Direction>,
     /// The flag that must be set before an inexact result can pass unnoticed.
     inexact: u64,
     /// For each operand and for the result: the bits of a magnitude, and the largest denormal one.
@@ -54,10 +54,10 @@ impl HostGate {
         self.rounding | Env::FLUSHES
     }
 
-    /// Whether every usual attempt without a direction will do.
+    /// Whether every usual attempt will do.
     #[inline(always)]
     pub fn is_open(&self, env: Env) -> bool {
-        self.direction.is_none() && env.0 & (self.controls() | self.inexact) == self.inexact
+        env.0 & (Env::FLUSHES | self.inexact) == self.inexact
     }
 
     #[inline(always)]
@@ -66,7 +66,7 @@ impl HostGate {
     }
 
     #[inline(always)]
-    pub fn direction(&self, env: Env) -> Option<Direction> {
+    pub fn direction(&self, env: Env) -> Option<&'static Direction> {
         if env.has(self.rounding) { Direction::of(env.rounding()) } else { self.direction }
     }
 

@@ -7,6 +7,8 @@
 use std::hint::select_unpredictable as select;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use num_traits::PrimInt;
+
 use super::direction::two_sum;
 use super::{Direction, Format};
 use crate::Lane;
@@ -24,7 +26,7 @@ pub trait HostFloat:
     + Div<Output = Self>
     + Neg<Output = Self>
 {
-    type Bits: Lane;
+    type Bits: Lane + PrimInt;
     const FORMAT: Format;
     const ZERO: Self;
     const MAX: Self;
@@ -141,19 +143,19 @@ fn stays_infinite<F: HostFloat>(value: F, a: F, b: F) -> bool {
 }
 
 #[inline(always)]
-pub fn add<F: HostFloat>(a: F, b: F, direction: Option<Direction>) -> Attempt<F> {
+pub fn add<F: HostFloat>(a: F, b: F, direction: Option<&Direction>) -> Attempt<F> {
     let (value, error) = two_sum(a, b);
     // A sum that underflows is exact, so only overflow and NaN need care.
     let usual = value.abs() <= F::MAX;
     let host =
         Attempt { value, usual, exact: stays_infinite(value, a, b) | usual & (value - a == b) & (value - b == a) };
     let Some(direction) = direction else { return host };
-    // The two differ only when the terms cancel, to a negative zero.
-    direction.correct_by(Attempt { value: select(direction.down, -(-a - b), value), ..host }, error, true)
+    let value = direction.mirror(direction.mirror(a) + direction.mirror(b));
+    direction.correct_by(Attempt { value, ..host }, error, true)
 }
 
 #[inline(always)]
-pub fn mul<F: HostFloat>(a: F, b: F, direction: Option<Direction>) -> Attempt<F> {
+pub fn mul<F: HostFloat>(a: F, b: F, direction: Option<&Direction>) -> Attempt<F> {
     let value = a * b;
     let (usual, by_zero) = (value.is_ordinary(), ((a == F::ZERO) | (b == F::ZERO)) & (value == F::ZERO));
     let error = a.mul_add(b, -value);
@@ -163,7 +165,7 @@ pub fn mul<F: HostFloat>(a: F, b: F, direction: Option<Direction>) -> Attempt<F>
 }
 
 #[inline(always)]
-pub fn mul_add<F: HostFloat>(addend: F, a: F, b: F, direction: Option<Direction>) -> Attempt<F> {
+pub fn mul_add<F: HostFloat>(addend: F, a: F, b: F, direction: Option<&Direction>) -> Attempt<F> {
     let (value, product) = (a.mul_add(b, addend), mul(a, b, None));
     let exact = stays_infinite(value, addend, addend) | product.exact & add(addend, product.value, None).exact;
     let Some(direction) = direction else { return Attempt { value, usual: value.is_ordinary(), exact } };
@@ -171,13 +173,13 @@ pub fn mul_add<F: HostFloat>(addend: F, a: F, b: F, direction: Option<Direction>
     let (partial, lowest) = two_sum(addend, a.mul_add(b, -product.value));
     let (high, low) = two_sum(product.value, partial);
     let (error, rest) = two_sum((high - value) + low, lowest);
-    let value = select(direction.down, -(-a).mul_add(b, -addend), value);
+    let value = direction.mirror(direction.mirror(a).mul_add(b, direction.mirror(addend)));
     let usual = value.is_ordinary() & (product.usual | product.exact);
     direction.correct_by(Attempt { value, usual, exact }, error, rest == F::ZERO)
 }
 
 #[inline(always)]
-pub fn div<F: HostFloat>(a: F, b: F, direction: Option<Direction>) -> Attempt<F> {
+pub fn div<F: HostFloat>(a: F, b: F, direction: Option<&Direction>) -> Attempt<F> {
     let value = a / b;
     let (usual, of_zero) = (value.is_ordinary(), (a == F::ZERO) & (value == F::ZERO));
     let (remainder, is_measured) = ((-value).mul_add(b, a), usual & a.is_ordinary());
@@ -187,7 +189,7 @@ pub fn div<F: HostFloat>(a: F, b: F, direction: Option<Direction>) -> Attempt<F>
 }
 
 #[inline(always)]
-pub fn sqrt<F: HostFloat>(a: F, direction: Option<Direction>) -> Attempt<F> {
+pub fn sqrt<F: HostFloat>(a: F, direction: Option<&Direction>) -> Attempt<F> {
     let value = a.sqrt();
     let (usual, remainder) = ((a >= F::SMALL) & (a <= F::MAX), (-value).mul_add(value, a));
     let host = Attempt { value, usual, exact: (a == F::ZERO) | (usual & (remainder == F::ZERO)) };
@@ -197,13 +199,14 @@ pub fn sqrt<F: HostFloat>(a: F, direction: Option<Direction>) -> Attempt<F> {
 
 /// Rounds a double-precision result again. With a direction, that one must be exact or provisional.
 #[inline(always)]
-pub fn from_double<F: HostFloat>(wide: Attempt<f64>, direction: Option<Direction>) -> Attempt<F> {
+pub fn from_double<F: HostFloat>(wide: Attempt<f64>, direction: Option<&Direction>) -> Attempt<F> {
     let value = F::from_f64(wide.value);
-    let is_tie = (F::FORMAT == Format::Single) & (wide.value.to_bits() << 35 == 1 << 63);
+    let narrows = F::FORMAT == Format::Single;
+    let is_tie = narrows & (wide.value.to_bits() << 35 == 1 << 63);
     // Rounding twice goes wrong only if the first rounding made a tie.
     let usual = value.is_ordinary() & (wide.exact | wide.usual & !is_tie);
     let host = Attempt { value, usual, exact: wide.exact & (value.to_f64() == wide.value) & (value.abs() <= F::MAX) };
-    let Some(direction) = direction else { return host };
+    let Some(direction) = direction.filter(|_| narrows) else { return host };
     direction.correct(host, wide.value - value.to_f64(), is_tie)
 }
 
@@ -223,18 +226,18 @@ pub fn widen_half(bits: u16) -> f32 {
 
 /// Rounds a single-precision result again, to half precision or bfloat16, as [`from_double`] does.
 #[inline(always)]
-pub fn narrow<const HALF: bool>(wide: Attempt<f32>, direction: Option<Direction>) -> Attempt<u16> {
+pub fn narrow<const HALF: bool>(wide: Attempt<f32>, direction: Option<&Direction>) -> Attempt<u16> {
     let (dropped, rebias, infinity) = if HALF { (13, 112 << 23, 0x7c00) } else { (16, 0, 0x7f80) };
     let (bits, tie) = (wide.value.to_bits(), 1 << (dropped - 1));
     let (magnitude, rest) = (bits & 0x7fff_ffff, bits & (2 * tie - 1));
     let (increment, odd) = match direction {
-        None => (tie - 1 + (magnitude >> dropped & 1), false),
+        None => (tie - 1 + (magnitude >> dropped & 1), 0),
         Some(to) => (
-            u32::mask(to.goes_outwards(bits != magnitude)) & (2 * tie - 1) | u32::mask(to.ties_away) & tie,
-            to.to_odd & (rest != 0),
+            to.goes_outwards(u32::mask(bits != magnitude)) & (2 * tie - 1) | to.ties_away.mask::<u32>() & tie,
+            to.to_odd.mask::<u32>() & u32::from(rest != 0),
         ),
     };
-    let rounded = (magnitude.saturating_sub(rebias) + increment) >> dropped | u32::from(odd);
+    let rounded = (magnitude.saturating_sub(rebias) + increment) >> dropped | odd;
     // A result that the first rounding brought up to the smallest normal number was tiny.
     let normal = (magnitude >= rebias + (1 << 23) + u32::from(!wide.exact)) & (rounded < infinity);
     let usual = normal & (wide.exact | (wide.usual & (rest != tie)));

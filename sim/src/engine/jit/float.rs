@@ -52,6 +52,11 @@ impl Emitter<'_, '_> {
         if self.type_of(value) == kind { value } else { self.ins().bitcast(kind, flags, value) }
     }
 
+    /// Whether the guard of the controls is likely to pass. A plain call costs less than one from a slow path.
+    pub fn expects_usual_controls(&self, float: &Float) -> bool {
+        self.job.environment & HostGate::new(*float).controls() == 0
+    }
+
     /// Zero if the controls are the host's and, if the operation `rounds`, "inexact" is already set.
     pub fn unusual_environment(&mut self, float: &Float, rounds: bool) -> Value {
         let env = self.cache.environment.unwrap_or_else(|| self.get(Reg::FLOAT_ENV));
@@ -145,7 +150,8 @@ impl Emitter<'_, '_> {
     /// Gives a number or an integer, or `None` if it has no short way.
     fn usual_case(&mut self, float: &Float, operands: [Value; 3], slow: ir::Block) -> Option<Value> {
         use FloatOp::*;
-        let (format, size, kind) = (float.format, float.format.size(), float_type(float.format)?);
+        let (format, size) = (float.format, float.format.size());
+        let kind = float_type(format).filter(|_| self.expects_usual_controls(float))?;
         let [a, b, c] = operands.map(|operand| self.float_from_bits(kind, size, operand));
         Some(match float.op {
             op if is_arithmetic(float) => {

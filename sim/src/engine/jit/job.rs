@@ -19,6 +19,13 @@ pub enum Scrutiny {
     Rules,
 }
 
+/// Where a function was last interpreted, and in what floating-point environment.
+#[derive(Clone, Copy, Default)]
+pub struct Sighting {
+    pub block: BlockId,
+    pub environment: u64,
+}
+
 pub struct Job {
     pub function: FunctionId,
     pub version: u32,
@@ -26,6 +33,8 @@ pub struct Job {
     pub is_watched: bool,
     pub scrutiny: Scrutiny,
     pub isa: Isa,
+    /// The floating-point controls that are likely to be set.
+    pub environment: u64,
     pub blocks: Vec<Block>,
     pub counts: Vec<u64>,
     pub included: Vec<bool>,
@@ -44,13 +53,12 @@ pub struct Leaf {
 }
 
 impl Job {
-    /// `position` is the last block of the function that was interpreted.
-    pub fn new(recorder: &Recorder, id: FunctionId, position: BlockId, scrutiny: Scrutiny, is_whole: bool) -> Job {
+    pub fn new(recorder: &Recorder, id: FunctionId, seen: Sighting, scrutiny: Scrutiny, is_whole: bool) -> Job {
         let (function, counts) = (recorder.function(id), recorder.block_counts(id));
         let size: usize = function.blocks.iter().map(|block| block.instructions.len()).sum();
         let is_whole = is_whole || size <= SMALL_FUNCTION && counts[0] > 1;
         // In a function that has been entered once, only the loops that can still run are worth it.
-        let ahead = (counts[0] == 1).then(|| reachable(function, position));
+        let ahead = (counts[0] == 1).then(|| reachable(function, seen.block));
         let is_hot = |index: usize| ahead.as_ref().map_or(counts[index] > 0, |ahead| ahead[index] && counts[index] > 1);
         let included: Vec<bool> = (0..counts.len()).map(|index| is_whole || is_hot(index)).collect();
         let hottest = counts.iter().copied().max().unwrap_or(0);
@@ -73,6 +81,7 @@ impl Job {
             is_watched,
             scrutiny,
             isa: recorder.isa(),
+            environment: seen.environment,
             blocks,
             counts,
             included,

@@ -24,7 +24,7 @@ mod signals;
 mod values;
 mod vector_file;
 
-pub use job::{Job, Scrutiny};
+pub use job::{Job, Scrutiny, Sighting};
 
 use std::sync::Arc;
 

@@ -81,7 +81,8 @@ impl Emitter<'_, '_> {
             (bytes == shape.bytes || bytes > 0 && !matches!(shape.op, InlineOp::LoadFields(_))).then_some(())?;
             (shape.bytes, shape.vl) = (bytes, None);
         }
-        can_inline(&shape, shape.bytes, self.longest_inline).then_some(shape)
+        let is_likely = !matches!(&shape.op, InlineOp::Float(float) if !self.expects_usual_controls(float));
+        (is_likely && can_inline(&shape, shape.bytes, self.longest_inline)).then_some(shape)
     }
 
     /// Whether to apply the predicate lane by lane, rather than hope that it is all true.

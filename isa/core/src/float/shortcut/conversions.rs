@@ -4,6 +4,7 @@ use std::hint::select_unpredictable as select;
 
 use super::{Carried, Narrow, Visitor, attempt};
 use crate::float::Format::{self, *};
+use crate::float::direction::Switch;
 use crate::float::host::{self, Attempt, HostFloat, INTEGER_WINDOW};
 use crate::float::{Direction, Float, FloatOp};
 use crate::{Lane, Size};
@@ -50,10 +51,13 @@ impl Whole {
     }
 
     #[inline(always)]
-    fn unless<F: HostFloat>(self, direction: Option<Direction>) -> Whole {
-        let Some(Direction { up, down, ties_away, .. }) = direction else { return self };
-        let most = select(ties_away, F::from_raw(F::from_f64(0.5).raw() - 1).to_f64(), 1.0);
-        Whole { to_even: false, slack: [select(up, 0.0, most), select(down, 0.0, most)] }
+    fn unless<F: HostFloat>(self, direction: Option<&Direction>) -> Whole {
+        let Some(Direction { outwards, ties_away, .. }) = direction else { return self };
+        let most = select(*ties_away == Switch::ON, F::from_raw(F::from_f64(0.5).raw() - 1).to_f64(), 1.0);
+        Whole {
+            to_even: false,
+            slack: [select(outwards[0] == Switch::ON, 0.0, most), select(outwards[1] == Switch::ON, 0.0, most)],
+        }
     }
 
     #[inline(always)]

@@ -8,9 +8,9 @@ use super::{Direction, Env, Float, FloatOp, Format, HostGate, Orders};
 use crate::Lane;
 
 /// The host computation of an operation, from three lanes and the direction that its [`HostGate`] gives.
-pub trait Shortcut<T>: Fn(T, T, T, Option<Direction>) -> Attempt<T> + Copy + Send + Sync + 'static {}
+pub trait Shortcut<T>: Fn(T, T, T, Option<&Direction>) -> Attempt<T> + Copy + Send + Sync + 'static {}
 
-impl<T, F: Fn(T, T, T, Option<Direction>) -> Attempt<T> + Copy + Send + Sync + 'static> Shortcut<T> for F {}
+impl<T, F: Fn(T, T, T, Option<&Direction>) -> Attempt<T> + Copy + Send + Sync + 'static> Shortcut<T> for F {}
 
 pub trait Visitor: Sized {
     type Output;
@@ -25,11 +25,11 @@ trait Carried: 'static {
     const FORMAT: Format;
 
     fn load(bits: Self::Bits) -> Self::Host;
-    fn store(result: Attempt<Self::Host>, direction: Option<Direction>) -> Attempt<Self::Bits>;
+    fn store(result: Attempt<Self::Host>, direction: Option<&Direction>) -> Attempt<Self::Bits>;
 
     /// How the host's type must be rounded, for the guest's to be rounded in this direction.
     #[inline(always)]
-    fn on_host(direction: Option<Direction>) -> Option<Direction> {
+    fn on_host(direction: Option<&Direction>) -> Option<&Direction> {
         if size_of::<Self::Bits>() == size_of::<Self::Host>() {
             direction
         } else {
@@ -38,12 +38,12 @@ trait Carried: 'static {
     }
 
     #[inline(always)]
-    fn sum(a: Self::Host, b: Self::Host, direction: Option<Direction>) -> Attempt<Self::Bits> {
+    fn sum(a: Self::Host, b: Self::Host, direction: Option<&Direction>) -> Attempt<Self::Bits> {
         Self::store(host::add(a, b, Self::on_host(direction)), direction)
     }
 
     #[inline(always)]
-    fn fused([addend, a, b]: [Self::Host; 3], direction: Option<Direction>) -> Attempt<Self::Bits> {
+    fn fused([addend, a, b]: [Self::Host; 3], direction: Option<&Direction>) -> Attempt<Self::Bits> {
         Self::store(host::mul_add(addend, a, b, Self::on_host(direction)), direction)
     }
 }
@@ -59,7 +59,7 @@ impl<F: HostFloat + 'static> Carried for F {
     }
 
     #[inline(always)]
-    fn store(result: Attempt<F>, _: Option<Direction>) -> Attempt<F::Bits> {
+    fn store(result: Attempt<F>, _: Option<&Direction>) -> Attempt<F::Bits> {
         result.map(|value| Lane::truncate(value.raw()))
     }
 }
@@ -78,7 +78,7 @@ impl<const HALF: bool> Carried for Narrow<HALF> {
     }
 
     #[inline(always)]
-    fn store(result: Attempt<f32>, direction: Option<Direction>) -> Attempt<u16> {
+    fn store(result: Attempt<f32>, direction: Option<&Direction>) -> Attempt<u16> {
         host::narrow::<HALF>(result, direction)
     }
 }
@@ -102,7 +102,7 @@ impl Carried for ChainedHalf {
     }
 
     #[inline(always)]
-    fn store(result: Attempt<f32>, direction: Option<Direction>) -> Attempt<u16> {
+    fn store(result: Attempt<f32>, direction: Option<&Direction>) -> Attempt<u16> {
         Narrow::<true>::store(result, direction)
     }
 }
@@ -227,7 +227,7 @@ fn flipped<C: Carried>(bits: C::Bits, sign: u64) -> C::Host {
     C::load(Lane::truncate(bits.extend() ^ sign))
 }
 
-struct Scalar([u64; 3], Option<Direction>);
+struct Scalar([u64; 3], Option<&'static Direction>);
 
 impl Visitor for Scalar {
     type Output = Attempt<u64>;
