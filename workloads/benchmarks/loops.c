@@ -1,6 +1,6 @@
 // compilers: a64-clang rv-clang
 // flags: -fno-math-errno -fno-trapping-math -lm
-// bench: vector single doubles halves integers clamp widen dot convert gather interleave sum upward
+// bench: vector single doubles halves integers clamp widen dot convert gather interleave sum upward flushing
 // Loops that the compiler vectorises, for SVE or RVV.
 #include "bench.h"
 #include <fenv.h>
@@ -41,6 +41,14 @@ KERNEL upward(void) {
   fesetround(FE_TONEAREST);
 }
 
+// As -ffast-math does. RISC-V has no such control.
+KERNEL flushing(void) {
+#ifdef __aarch64__
+  __builtin_arm_wsr64("fpcr", 1 << 24);
+#endif
+  single();
+}
+
 KERNELS(RUN(single, 10000), RUN(doubles, 6000), RUN(halves, 6000), RUN(integers, 40000), RUN(clamp, 10000), RUN(widen, 40000),
         RUN(dot, 60000), RUN(convert, 8000), RUN(gather, 6000), RUN(interleave, 20000), RUN(sum, 16000),
-        RUN(upward, 10000))
+        RUN(upward, 10000), RUN(flushing, 10000))

@@ -7,7 +7,7 @@ use isa_core::float::{Direction, Env, Float, FloatOp, Format, HostGate, dot_of_h
 use isa_core::{Builder, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Reg, Size};
 
 use crate::active::{and, any_active, blend};
-use crate::map::{ChunkOp, LaneFn, Map, each_lane};
+use crate::map::{ChunkOp, Controls, LaneFn, Map, each_lane};
 use crate::{Lanes, Source};
 
 struct HostFirst<F> {
@@ -17,57 +17,60 @@ struct HostFirst<F> {
 }
 
 impl<F> HostFirst<F> {
-    /// The host's results, and the lanes in which `will_do` rejects them.
+    /// The host's results, and the lanes that `will_do` rejects or that flushing to zero would change.
     #[inline(always)]
     fn lanes<T: Lane>(
         &self,
         [a, b, c]: &[Chunk; 3],
-        to: Option<&Direction>,
+        Controls { direction, flushes }: Controls,
         will_do: impl Fn(Attempt<T>) -> bool,
     ) -> (Chunk, Chunk)
     where
         F: Shortcut<T>,
     {
-        let mut wrong: T::Chunk = bytemuck::Zeroable::zeroed();
+        let mut rejected: T::Chunk = bytemuck::Zeroable::zeroed();
         let values = T::chunk(
             #[inline(always)]
             |index| {
-                let attempt = (self.attempt)(T::of(a, index), T::of(b, index), T::of(c, index), to);
-                wrong.as_mut()[index] = T::mask(!will_do(attempt));
+                let attempt = (self.attempt)(T::of(a, index), T::of(b, index), T::of(c, index), direction);
+                rejected.as_mut()[index] = T::mask(!will_do(attempt));
                 attempt.value
             },
         );
-        (values, bytemuck::cast(wrong))
+        let rejected = bytemuck::cast(rejected);
+        if !flushes {
+            return (values, rejected);
+        }
+        let denormal = T::chunk(
+            #[inline(always)]
+            |index| {
+                T::mask(
+                    self.gate
+                        .meets_denormal([T::of(a, index), T::of(b, index), T::of(c, index)], T::of(&values, index)),
+                )
+            },
+        );
+        (values, blend(rejected, rejected, denormal))
     }
-}
-
-#[inline(always)]
-fn denormal_lanes<T: Lane>(gate: &HostGate, [a, b, c]: &[Chunk; 3], results: &Chunk) -> Chunk {
-    T::chunk(
-        #[inline(always)]
-        |index| {
-            T::mask(gate.meets_denormal([T::of(a, index), T::of(b, index), T::of(c, index)], T::of(results, index)))
-        },
-    )
 }
 
 impl<T: Lane, F: Shortcut<T>> ChunkOp<T> for HostFirst<F> {
     #[inline(always)]
-    fn direction(&self, cpu: &Cpu) -> Option<&'static Direction> {
-        self.gate.direction(Env(cpu[Reg::FLOAT_ENV]))
+    fn gate(&self) -> Option<&HostGate> {
+        Some(&self.gate)
     }
 
     #[inline(always)]
     fn apply_quickly<S: Simd>(
         &self,
         simd: S,
-        cpu: &mut Cpu,
+        _: &mut Cpu,
         operands: [Chunk; 3],
         _: u64,
-        to: Option<&Direction>,
+        controls: Controls,
     ) -> Option<Chunk> {
-        let (values, unusual) = self.lanes(&operands, to, |lane| lane.usual);
-        (self.gate.is_open(Env(cpu[Reg::FLOAT_ENV])) && !any_active(simd, unusual, None)).then_some(values)
+        let (values, unusual) = self.lanes(&operands, controls, |lane| lane.usual);
+        (!any_active(simd, unusual, None)).then_some(values)
     }
 
     #[inline(always)]
@@ -76,14 +79,12 @@ impl<T: Lane, F: Shortcut<T>> ChunkOp<T> for HostFirst<F> {
         if !gate.allows_attempt(env) {
             return each_lane::<T>(cpu, operands, partial, &self.software);
         }
+        let (direction, flushes, trusts) = (gate.direction(env), env.has(Env::FLUSHES), |lane| gate.trusts(env, lane));
         // Each arm is compiled for its own case.
-        let (values, mut wrong) = match gate.direction(env) {
-            None => self.lanes(&operands, None, |lane| gate.trusts(env, lane)),
-            Some(direction) => self.lanes(&operands, Some(direction), |lane| gate.trusts(env, lane)),
+        let (values, wrong) = match direction {
+            None => self.lanes(&operands, Controls { direction: None, flushes }, trusts),
+            Some(_) => self.lanes(&operands, Controls { direction, flushes }, trusts),
         };
-        if env.has(Env::FLUSHES) {
-            wrong = blend(wrong, wrong, denormal_lanes::<T>(gate, &operands, &values));
-        }
         let wrong = partial.map_or(wrong, |active| and(active, wrong));
         match any_active(simd, wrong, None) {
             true => blend(wrong, each_lane::<T>(cpu, operands, Some(wrong), &self.software), values),

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use fearless_simd::Simd;
-use isa_core::float::{Direction, Env};
+use isa_core::float::{Direction, Env, HostGate};
 use isa_core::{BLOCK, Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Reg, SimdKernel, Size, Value};
 
 use crate::active::{Active, Extent};
@@ -21,9 +21,9 @@ pub(crate) trait ChunkOp<T: Lane>: Send + Sync + 'static {
         partial: Option<Chunk>,
     ) -> Chunk;
 
-    /// How a floating-point operation now rounds, unless that is as the host does.
+    /// What decides how a floating-point operation is done.
     #[inline(always)]
-    fn direction(&self, _: &Cpu) -> Option<&'static Direction> {
+    fn gate(&self) -> Option<&HostGate> {
         None
     }
 
@@ -35,10 +35,17 @@ pub(crate) trait ChunkOp<T: Lane>: Send + Sync + 'static {
         cpu: &mut Cpu,
         operands: [Chunk; 3],
         scalar: u64,
-        _: Option<&Direction>,
+        _: Controls,
     ) -> Option<Chunk> {
         Some(self.apply(simd, cpu, operands, scalar, None))
     }
+}
+
+/// The floating-point controls in force. Code is compiled apart for the cases that matter.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Controls {
+    pub direction: Option<&'static Direction>,
+    pub flushes: bool,
 }
 
 /// Where the operands and the result of a lane-by-lane operation lie.
@@ -110,9 +117,11 @@ impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
     #[inline(always)]
     fn dispatch<S: Simd, const SHORT: bool>(&self, simd: S, cpu: &mut Cpu, scalar: u64, displacement: usize) {
         cpu.vectors.write(Loc::SCALAR, T::chunk(|_| T::truncate(scalar)));
-        match self.op.direction(cpu) {
-            None => self.start::<S, SHORT>(simd, cpu, scalar, displacement, None),
-            Some(to) => self.start_directed::<S, SHORT>(simd, cpu, scalar, displacement, to),
+        match self.op.gate() {
+            Some(gate) if !gate.is_plain(Env(cpu[Reg::FLOAT_ENV])) => {
+                self.start_controlled::<S, SHORT>(simd, cpu, scalar, displacement, gate)
+            }
+            _ => self.start::<S, SHORT>(simd, cpu, scalar, displacement, Controls::default()),
         }
     }
 
@@ -124,13 +133,13 @@ impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
         cpu: &mut Cpu,
         scalar: u64,
         displacement: usize,
-        direction: Option<&Direction>,
+        controls: Controls,
     ) {
         let (map, mut offset) = (&self.map, 0);
         if SHORT {
             let active = Active { bytes: map.extent.lanes.count * size_of::<T>(), masked: false };
             let operands = active.read_repeated::<T>(cpu, map.from);
-            if let Some(result) = self.op.apply_quickly(simd, cpu, operands, scalar, direction) {
+            if let Some(result) = self.op.apply_quickly(simd, cpu, operands, scalar, controls) {
                 return active.write_short(cpu, map.to, result);
             }
         } else if let Some(bytes) = map.extent.whole_chunks::<T>(cpu) {
@@ -141,7 +150,7 @@ impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
                 }
                 let [a, b, c] = map.places(starts, offset);
                 let operands = [cpu.vectors.read(a), cpu.vectors.read(b), cpu.vectors.read(c)];
-                let Some(result) = self.op.apply_quickly(simd, cpu, operands, scalar, direction) else { break };
+                let Some(result) = self.op.apply_quickly(simd, cpu, operands, scalar, controls) else { break };
                 cpu.vectors.write(to + offset, result);
                 offset += CHUNK;
             }
@@ -150,17 +159,25 @@ impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
     }
 
     #[inline(never)]
-    fn start_directed<S: Simd, const SHORT: bool>(
+    fn start_controlled<S: Simd, const SHORT: bool>(
         &self,
         simd: S,
         cpu: &mut Cpu,
         scalar: u64,
         displacement: usize,
-        to: &Direction,
+        gate: &HostGate,
     ) {
+        let env = Env(cpu[Reg::FLOAT_ENV]);
+        let (direction, flushes) = (gate.direction(env), env.has(Env::FLUSHES));
         simd.vectorize(
             #[inline(always)]
-            || self.start::<S, SHORT>(simd, cpu, scalar, displacement, Some(to)),
+            || match direction {
+                _ if !gate.is_open(env) => self.finish(simd, cpu, scalar, displacement, 0),
+                None => {
+                    self.start::<S, SHORT>(simd, cpu, scalar, displacement, Controls { direction: None, flushes: true })
+                }
+                Some(_) => self.start::<S, SHORT>(simd, cpu, scalar, displacement, Controls { direction, flushes }),
+            },
         );
     }
 
@@ -223,7 +240,7 @@ impl<T: Lane> ChunkOp<T> for Box<LaneFn> {
     }
 
     #[inline(always)]
-    fn apply_quickly<S: Simd>(&self, _: S, _: &mut Cpu, _: [Chunk; 3], _: u64, _: Option<&Direction>) -> Option<Chunk> {
+    fn apply_quickly<S: Simd>(&self, _: S, _: &mut Cpu, _: [Chunk; 3], _: u64, _: Controls) -> Option<Chunk> {
         None
     }
 }

@@ -381,8 +381,14 @@ impl Lanes {
             if matches!(addressing, Addressing::Contiguous) && cpu.memory.bytes(base, count * bytes).is_ok() {
                 return count as u64;
             }
-            let faults = |index| cpu.memory.bytes(elements.address(cpu, base, stride, index), bytes).is_err();
-            (0..count).find(|&index| self.is_active(cpu, index) && faults(index)).unwrap_or(count) as u64
+            let faults = |address, index| cpu.memory.bytes(address, bytes).is_err() && self.is_active(cpu, index);
+            let found = match addressing {
+                Addressing::Indexed { width, .. } => {
+                    with_size!(width, I => (0..count).find(|&index| faults(elements.indexed::<I>(cpu, base, index), index)))
+                }
+                _ => (0..count).find(|&index| faults(elements.address(cpu, base, stride, index), index)),
+            };
+            found.unwrap_or(count) as u64
         });
         b.call(kernel, base, elements.stride(b))
     }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use fearless_simd::Simd;
 use isa_core::float::shortcut::{self, Shortcut, Visitor};
-use isa_core::float::{Env, Float, HostGate};
+use isa_core::float::{Env, Float, Format, HostGate, sum_in_software};
 use isa_core::{Builder, Cpu, Kernel, Lane, Loc, Reg, SimdKernel, Value};
 
 use crate::active::{Extent, blend};
@@ -75,22 +75,29 @@ struct FloatFold {
 impl FloatFold {
     fn kernel<T: Lane>(self, attempt: impl Shortcut<T>) -> Kernel {
         let FloatFold { lanes, float, from, tree } = self;
-        let (gate, routine) = (HostGate::new(float), float.routine());
+        let (extent, gate, routine) = (Extent::new(lanes), HostGate::new(float), float.routine());
         Kernel::vectorized(
             #[inline(always)]
             move |cpu: &mut Cpu, scalar: u64, _| {
                 let (mut env, mut total) = (Env(cpu[Reg::FLOAT_ENV]), T::truncate(scalar));
-                // In a chain, correcting each of the host's results takes longer than the soft-float.
-                let rounds_as_host = gate.direction(env).is_none();
-                let mut combine = |a: T, b: T| match attempt(a, b, b, None) {
-                    host if rounds_as_host && gate.admits(env, [a, b, b], host) => host.value,
-                    _ => T::truncate(routine(float, &mut env, a.extend(), b.extend(), 0)),
+                let (is_plain, is_directed) = (gate.is_plain(env), gate.direction(env).is_some());
+                let mut combine = |a: T, b: T| {
+                    // In a chain, correcting each of the host's results takes longer than the soft-float.
+                    if is_directed {
+                        return T::truncate(sum_in_software(Format::of(T::SIZE), &mut env, a.extend(), b.extend()));
+                    }
+                    match attempt(a, b, b, None) {
+                        host if is_plain & host.usual || gate.admits(env, [a, b, b], host) => host.value,
+                        _ => T::truncate(routine(float, &mut env, a.extend(), b.extend(), 0)),
+                    }
                 };
+                let is_dense = extent.is_dense(cpu);
+                let is_active = |cpu: &Cpu, index| is_dense || lanes.is_active(cpu, index);
                 let at = |vector: Loc, index: usize| vector + index * size_of::<T>();
                 if let Some(tree) = tree {
                     let mut width = lanes.count.next_power_of_two();
                     for index in 0..width {
-                        let active = index < lanes.count && lanes.is_active(cpu, index);
+                        let active = index < lanes.count && is_active(cpu, index);
                         cpu.vectors
                             .write(at(tree, index), if active { cpu.vectors.read(at(from, index)) } else { total });
                     }
@@ -103,7 +110,7 @@ impl FloatFold {
                     }
                     total = cpu.vectors.read(tree);
                 } else {
-                    for index in (0..lanes.live_count(cpu)).filter(|&index| lanes.is_active(cpu, index)) {
+                    for index in (0..lanes.live_count(cpu)).filter(|&index| is_active(cpu, index)) {
                         total = combine(total, cpu.vectors.read(at(from, index)));
                     }
                 }

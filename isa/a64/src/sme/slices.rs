@@ -1,11 +1,13 @@
 //! Moving the rows and columns of a tile to and from vectors and memory.
 
-use isa_core::{Class, Loc, Size, Value, VectorSet};
+use isa_core::{Class, Cpu, Kernel, Loc, Size, Value, VectorSet};
 use isa_lanes::{Addressing, Inactive, Lanes};
 
 use crate::lifter::Lifter;
 use crate::operand::Operand::{self, *};
 use crate::operand::Slice;
+
+const USUAL_LENGTH: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Direction {
@@ -62,7 +64,7 @@ impl Lifter<'_> {
         let (tile, row_stride) =
             (Loc::ZA + usize::from(slice.tile.unwrap_or(0)) * self.vl, slice.size.bytes() * self.vl);
         if slice.vertical {
-            let column = Column { lanes, tile, row_stride, vector };
+            let column = Column { lanes, tile, vector };
             return match slice.size {
                 Size::B => column.emit::<1>(self, index, direction),
                 Size::H => column.emit::<2>(self, index, direction),
@@ -87,7 +89,6 @@ impl Lifter<'_> {
 struct Column {
     lanes: Lanes,
     tile: Loc,
-    row_stride: usize,
     vector: Loc,
 }
 
@@ -106,23 +107,40 @@ impl Column {
         self,
         lifter: &Lifter,
         index: Value,
-        transfer: impl Fn(&mut [u8; BYTES], &mut [u8; BYTES]) + Send + Sync + 'static,
+        transfer: impl Fn(&mut [u8; BYTES], &mut [u8; BYTES]) + Copy + Send + Sync + 'static,
     ) {
-        let Column { lanes, tile, row_stride, vector } = self;
-        lifter.run_with(index, move |cpu, index| {
-            let is_dense = lanes.mask.is_none() || lanes.count_active(cpu) == lanes.count;
-            let active: Option<[u8; Loc::PREDICATE_STRIDE]> =
-                lanes.mask.filter(|_| !is_dense).map(|mask| cpu.vectors.read(mask.at));
-            let (vector, za) = cpu.vectors.vector_and_za(vector, lanes.bytes(), tile + index as usize * BYTES);
-            let cells = za.as_chunks_mut::<BYTES>().0.iter_mut().step_by(row_stride / BYTES);
-            let pairs = vector.as_chunks_mut::<BYTES>().0.iter_mut().zip(cells);
-            match active {
-                None => pairs.for_each(|(element, cell)| transfer(element, cell)),
-                Some(active) => pairs
-                    .zip((0..).step_by(BYTES))
-                    .filter(|(_, bit)| active[bit / 8] >> (bit % 8) & 1 == 1)
-                    .for_each(|((element, cell), _)| transfer(element, cell)),
-            }
-        });
+        let Column { lanes, tile, vector } = self;
+        let kernel = Kernel::vectorized(
+            #[inline(always)]
+            move |cpu: &mut Cpu, index, _| {
+                let (is_dense, first) =
+                    (lanes.mask.is_none() || lanes.count_active(cpu) == lanes.count, tile + index as usize * BYTES);
+                // At the length that chips have, the loop is unrolled.
+                if is_dense && lanes.bytes() == USUAL_LENGTH {
+                    let vector_and_za = cpu.vectors.vector_and_za(vector, USUAL_LENGTH, first);
+                    return for_rows(vector_and_za, USUAL_LENGTH, |_| true, transfer);
+                }
+                let active: [u8; Loc::PREDICATE_STRIDE] = lanes.mask.map_or([!0; _], |mask| cpu.vectors.read(mask.at));
+                let is_active = |byte: usize| is_dense || active[byte / 8] >> (byte % 8) & 1 == 1;
+                for_rows(cpu.vectors.vector_and_za(vector, lanes.bytes(), first), lanes.bytes(), is_active, transfer);
+            },
+        );
+        lifter.call(kernel, index, 0);
+    }
+}
+
+/// `is_active` takes the offset of an element in the vector, which is `length` bytes long.
+#[inline(always)]
+fn for_rows<const BYTES: usize>(
+    (vector, za): (&mut [u8], &mut [u8]),
+    length: usize,
+    is_active: impl Fn(usize) -> bool,
+    transfer: impl Fn(&mut [u8; BYTES], &mut [u8; BYTES]),
+) {
+    let cells = &mut za.as_chunks_mut::<BYTES>().0[..=(length / BYTES - 1) * length];
+    for (row, element) in vector.as_chunks_mut::<BYTES>().0.iter_mut().enumerate() {
+        if is_active(row * BYTES) {
+            transfer(element, &mut cells[row * length]);
+        }
     }
 }

@@ -51,6 +51,15 @@ impl Env {
     }
 
     #[inline(always)]
+    pub fn raise(&mut self, flags: u64) {
+        // Without the test, each operation would wait for the flags of the one before.
+        if flags & !self.0 != 0 {
+            std::hint::cold_path();
+            self.0 |= flags;
+        }
+    }
+
+    #[inline(always)]
     pub fn rounding(self) -> Rounding {
         if self.has(Env::NEAREST_AWAY) {
             return Rounding::NearestAway;

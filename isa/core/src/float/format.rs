@@ -141,7 +141,7 @@ impl Context {
     #[inline(always)]
     pub fn new(float: Float, env: Env) -> Context {
         let env = Env(env.0 | if float.silent { Env::DEFAULT_NAN } else { 0 });
-        Context { format: float.format, rounding: float.rounding.unwrap_or(env.rounding()), env, flags: 0 }
+        Context { format: float.format, rounding: float.rounding.unwrap_or_else(|| env.rounding()), env, flags: 0 }
     }
 
     #[inline(always)]

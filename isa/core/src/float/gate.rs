@@ -8,13 +8,14 @@ use crate::Lane;
 pub struct HostGate {
     /// The controls under which no attempt will do.
     barred: u64,
-    /// The controls that choose how the result is rounded, and how it is when none of them is set.
-    rounding: u64,
+    /// The controls that choose how the result is rounded.
+    pub rounding: u64,
+    /// How it is when none of them is set.
     direction: Option<&'static Direction>,
     /// The flag that must be set before an inexact result can pass unnoticed.
     inexact: u64,
     /// For each operand and for the result: the bits of a magnitude, and the largest denormal one.
-    denormals: [(u64, u64); 4],
+    pub denormals: [(u64, u64); 4],
 }
 
 impl HostGate {
@@ -48,16 +49,16 @@ impl HostGate {
         HostGate { barred: Env::FLUSH_HALF, denormals: [sum, (0, 0), (0, 0), result], ..self }
     }
 
-    /// The controls that must be clear for the host to do the operation whatever its operands.
+    /// Whether every usual attempt without a direction will do.
     #[inline(always)]
-    pub fn controls(&self) -> u64 {
-        self.rounding | Env::FLUSHES
+    pub fn is_plain(&self, env: Env) -> bool {
+        env.0 & (self.rounding | Env::FLUSHES | self.inexact) == self.inexact && self.direction.is_none()
     }
 
-    /// Whether every usual attempt will do.
+    /// Whether every usual attempt will do, if nothing is flushed.
     #[inline(always)]
     pub fn is_open(&self, env: Env) -> bool {
-        env.0 & (Env::FLUSHES | self.inexact) == self.inexact
+        env.0 & (self.barred | self.inexact) == self.inexact
     }
 
     #[inline(always)]

@@ -201,12 +201,14 @@ pub fn sqrt<F: HostFloat>(a: F, direction: Option<&Direction>) -> Attempt<F> {
 #[inline(always)]
 pub fn from_double<F: HostFloat>(wide: Attempt<f64>, direction: Option<&Direction>) -> Attempt<F> {
     let value = F::from_f64(wide.value);
-    let narrows = F::FORMAT == Format::Single;
-    let is_tie = narrows & (wide.value.to_bits() << 35 == 1 << 63);
+    if F::FORMAT == Format::Double {
+        return wide.map(|_| value);
+    }
+    let is_tie = wide.value.to_bits() << 35 == 1 << 63;
     // Rounding twice goes wrong only if the first rounding made a tie.
     let usual = value.is_ordinary() & (wide.exact | wide.usual & !is_tie);
-    let host = Attempt { value, usual, exact: wide.exact & (value.to_f64() == wide.value) & (value.abs() <= F::MAX) };
-    let Some(direction) = direction.filter(|_| narrows) else { return host };
+    let host = Attempt { value, usual, exact: wide.exact & (value.to_f64() == wide.value) };
+    let Some(direction) = direction else { return host };
     direction.correct(host, wide.value - value.to_f64(), is_tie)
 }
 

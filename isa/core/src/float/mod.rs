@@ -169,13 +169,22 @@ impl Float {
     }
 }
 
+/// For a chain of sums, in which a call for each would cost too much.
+#[inline(always)]
+pub fn sum_in_software(format: Format, env: &mut Env, a: u64, b: u64) -> u64 {
+    let mut context = Context::new(FloatOp::Add.on(format), *env);
+    let sum = context.add(a, b, false);
+    env.raise(context.flags);
+    sum
+}
+
 /// `a[0] * b[0] + a[1] * b[1]` on half-precision operands, rounded once to single precision.
 pub fn dot_of_halves(env: &mut Env, silent: bool, a: [u64; 2], b: [u64; 2]) -> u64 {
     let promote = Float { silent, ..FloatOp::Promote(Format::Single).on(Format::Half) };
     let operands = [a[0], a[1], b[0], b[1]].map(|half| promote.apply_in_software(env, [half; 3]));
     let mut context = Context::new(Float { silent, ..FloatOp::Add.on(Format::Single) }, *env);
     let result = context.dot(operands);
-    env.0 |= if silent { 0 } else { context.flags };
+    env.raise(if silent { 0 } else { context.flags });
     result
 }
 

@@ -37,10 +37,7 @@ fn routine<const FORMAT: usize>(op: FloatOp) -> Routine {
                         unreachable!("a routine is called with its own operation")
                     };
                     let result = $result;
-                    // Without the test, each operation would wait for the flags of the one before.
-                    if !float.silent && $x.flags & !env.0 != 0 {
-                        env.0 |= $x.flags;
-                    }
+                    env.raise(if float.silent { 0 } else { $x.flags });
                     result
                 },)*
             }

@@ -52,17 +52,30 @@ impl Emitter<'_, '_> {
         if self.type_of(value) == kind { value } else { self.ins().bitcast(kind, flags, value) }
     }
 
-    /// Whether the guard of the controls is likely to pass. A plain call costs less than one from a slow path.
-    pub fn expects_usual_controls(&self, float: &Float) -> bool {
-        self.job.environment & HostGate::new(*float).controls() == 0
+    /// Whether the guard of the rounding mode is likely to pass. A plain call costs less than one from a slow path.
+    pub fn expects_host_rounding(&self, float: &Float) -> bool {
+        self.job.environment & HostGate::new(*float).rounding == 0
     }
 
-    /// Zero if the controls are the host's and, if the operation `rounds`, "inexact" is already set.
+    /// `-ffast-math` flushes denormals to zero. Code for such a program looks for them, and not at the control.
+    fn expects_flushing(&self) -> bool {
+        self.job.environment & Env::FLUSHES != 0
+    }
+
+    /// Of an operation's operands and its result, those to look at. With each come the bits of a magnitude, and the
+    /// largest denormal one.
+    pub fn flushable(&self, float: &Float, values: [Value; 4]) -> Vec<(Value, (u64, u64))> {
+        let all = values.into_iter().zip(HostGate::new(*float).denormals);
+        all.filter(|&(_, (_, largest))| largest != 0 && self.expects_flushing()).collect()
+    }
+
+    /// Zero if the controls are as expected and, if the operation `rounds`, "inexact" is already set.
     pub fn unusual_environment(&mut self, float: &Float, rounds: bool) -> Value {
         let env = self.cache.environment.unwrap_or_else(|| self.get(Reg::FLOAT_ENV));
         self.cache.environment = Some(env);
         let inexact = if rounds && !float.silent { Env::INEXACT } else { 0 };
-        self.mismatch(env, HostGate::new(*float).controls() | inexact, inexact)
+        let flushes = if self.expects_flushing() { 0 } else { Env::FLUSHES };
+        self.mismatch(env, HostGate::new(*float).rounding | flushes | inexact, inexact)
     }
 
     fn check_environment(&mut self, float: &Float, rounds: bool, slow: ir::Block) {
@@ -122,6 +135,12 @@ impl Emitter<'_, '_> {
         // A number stays in its host register for the next operation.
         let kind = self.type_of(usual);
         let size = if kind == F32 { Size::S } else { Size::D };
+        let bits = self.bits_of(size, usual);
+        for (bits, (magnitude, largest)) in self.flushable(float, [a, b, c, bits]) {
+            let magnitude = self.ins().band_imm_u(bits, magnitude as i64);
+            let less_one = self.plus(magnitude, -1);
+            self.leave_if_compared(less_one, IntCC::UnsignedLessThan, largest, slow);
+        }
         let result = self.join(usual, slow, |emitter| {
             let inputs = inputs(emitter);
             let bits = emitter.call_rarely(helper, &inputs);
@@ -151,7 +170,7 @@ impl Emitter<'_, '_> {
     fn usual_case(&mut self, float: &Float, operands: [Value; 3], slow: ir::Block) -> Option<Value> {
         use FloatOp::*;
         let (format, size) = (float.format, float.format.size());
-        let kind = float_type(format).filter(|_| self.expects_usual_controls(float))?;
+        let kind = float_type(format).filter(|_| self.expects_host_rounding(float))?;
         let [a, b, c] = operands.map(|operand| self.float_from_bits(kind, size, operand));
         Some(match float.op {
             op if is_arithmetic(float) => {

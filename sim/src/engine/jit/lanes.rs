@@ -140,7 +140,7 @@ impl Emitter<'_, '_> {
         let kind = vector_type(int_type(size));
         let floats = vector_type(float_type(float.format).unwrap_or(kind));
         let operands = [a, b, c].map(|operand| self.bitcast(floats, operand));
-        match float.op {
+        let result = match float.op {
             _ if only_compares(&float) => self.compare_floats(float.op, size, [a, b], operands, doubts),
             FloatOp::FromInt { .. } => self.ins().fcvt_from_sint(floats, a),
             FloatOp::ToInt { .. } => {
@@ -153,7 +153,17 @@ impl Emitter<'_, '_> {
                 self.check_magnitudes(bits, size, acceptable_magnitudes(op, float.format), doubts);
                 bits
             }
+        };
+        for (lanes, (magnitude, largest)) in self.flushable(&float, [a, b, c, result]) {
+            // Shifted so that the smallest denormal is the lowest signed number, and zero the highest.
+            let [magnitude, limit] = [magnitude, size.sign_bit() + largest].map(|bits| self.splat_constant(size, bits));
+            let lanes = self.bitcast(kind, lanes);
+            let magnitudes = self.ins().band(lanes, magnitude);
+            let shifted = self.ins().iadd(magnitudes, magnitude);
+            let is_denormal = self.ins().icmp(IntCC::SignedGreaterThan, limit, shifted);
+            doubts.unusual = self.gathered(doubts.unusual, is_denormal, doubts.active);
         }
+        result
     }
 
     pub fn splat_constant(&mut self, size: Size, constant: u64) -> Value {

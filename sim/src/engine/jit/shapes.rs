@@ -81,7 +81,7 @@ impl Emitter<'_, '_> {
             (bytes == shape.bytes || bytes > 0 && !matches!(shape.op, InlineOp::LoadFields(_))).then_some(())?;
             (shape.bytes, shape.vl) = (bytes, None);
         }
-        let is_likely = !matches!(&shape.op, InlineOp::Float(float) if !self.expects_usual_controls(float));
+        let is_likely = !matches!(&shape.op, InlineOp::Float(float) if !self.expects_host_rounding(float));
         (is_likely && can_inline(&shape, shape.bytes, self.longest_inline)).then_some(shape)
     }
 

@@ -28,10 +28,11 @@ pub(super) fn to_format<V: Visitor>(float: Float, to: Format, visitor: V) -> Opt
 fn convert<From: Carried, To: Carried, T: Lane, V: Visitor>(visitor: V) -> Option<V::Output> {
     attempt!(visitor, T, |a, _, _, to| {
         let from = From::load(Lane::truncate(a.extend()));
+        let from = Attempt::exact_if(from.abs() <= From::Host::MAX, from);
         let result = if size_of::<From::Host>() == size_of::<To::Host>() {
-            Attempt::exact_if(from.abs() <= From::Host::MAX, To::Host::from_raw(from.raw()))
+            from.map(|from| To::Host::from_raw(from.raw()))
         } else {
-            host::from_double(Attempt::exact_if(true, from.to_f64()), To::on_host(to))
+            host::from_double(from.map(HostFloat::to_f64), To::on_host(to))
         };
         To::store(result, to).map(|bits| T::truncate(bits.extend()))
     })
@@ -122,18 +123,21 @@ fn integer<C: Carried, T: Lane, V: Visitor>(float: Float, visitor: V) -> Option<
         FloatOp::FromInt { size, signed, fraction_bits } => {
             let (ones, sign, scale) =
                 (size.ones(), size.sign_bit() * u64::from(signed), 0.5f64.powi(fraction_bits.into()));
+            let high_sign = u64::from(signed) << 31;
             attempt!(visitor, T, move |a, _, _, to| {
                 let integer = (a.extend() & ones ^ sign).wrapping_sub(sign);
                 let small =
                     |integer: u64| f64::from_bits(integer.wrapping_add(INTEGER_WINDOW.to_bits())) - INTEGER_WINDOW;
-                let double = if T::SIZE == Size::D {
-                    let high = if signed { (integer as i64 >> 32) as u64 } else { integer >> 32 };
-                    let to = if C::FORMAT == Double { to } else { to.map(Direction::provisional) };
-                    host::add(small(high) * 2f64.powi(32), small(integer & 0xffff_ffff), to)
-                } else {
-                    Attempt::exact_if(true, small(integer))
+                let scaled = |double: Attempt<f64>| double.map(|double| double * scale);
+                let result = match T::SIZE {
+                    Size::D => {
+                        let high = small((integer >> 32 ^ high_sign).wrapping_sub(high_sign)) * 2f64.powi(32);
+                        let first = if C::FORMAT == Double { to } else { to.map(Direction::provisional) };
+                        host::from_double(scaled(host::add(high, small(integer & 0xffff_ffff), first)), C::on_host(to))
+                    }
+                    Size::S => host::from_double(scaled(Attempt::exact_if(true, small(integer))), C::on_host(to)),
+                    _ => Attempt::exact_if(true, C::Host::from_f64((integer as i32).into()) * C::Host::from_f64(scale)),
                 };
-                let result = host::from_double(double.map(|double| double * scale), C::on_host(to));
                 C::store(result, to).map(|bits| T::truncate(bits.extend()))
             })
         }

@@ -138,8 +138,8 @@ pub fn find<V: Visitor>(float: Float, visitor: V) -> Option<V::Output> {
 /// [`find`] for a sum, a minimum or a maximum alone, so that a visitor is compiled for those alone.
 pub fn for_reduction<V: Visitor>(float: Float, visitor: V) -> V::Output {
     match float.format {
+        Format::BFloat => unreachable!("no instruction reduces bfloat16"),
         Format::Half => associative::<ChainedHalf, V>(float.op, visitor),
-        Format::BFloat => associative::<Narrow<false>, V>(float.op, visitor),
         Format::Single => associative::<f32, V>(float.op, visitor),
         Format::Double => associative::<f64, V>(float.op, visitor),
     }
