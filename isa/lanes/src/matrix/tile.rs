@@ -1,7 +1,7 @@
 //! The loop over a tile, a strip of columns and a block of rows at a time.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, mask8x64, mask32x16, u8x16, u32x16, u64x8};
+use fearless_simd::{f32x16, mask8x64, u8x16, u32x16, u64x8};
 use isa_core::float::{Env, Format};
 use isa_core::{BLOCK, Cpu, Kernel, Lane, Loc, Reg, SimdKernel, Size};
 
@@ -82,7 +82,7 @@ impl<A: Accumulate> TileKernel<A> {
         strip: &mut [u8],
         rows: Operands<S>,
         columns: Operands<S>,
-        nans: &mut mask32x16<S>,
+        total: &mut f32x16<S>,
     ) {
         let (simd, size) = (rows.active.simd, size_of::<A::Lane>());
         let own = Strip::from_fn(simd, |byte| (ROW * size + byte % size) as u8);
@@ -103,16 +103,14 @@ impl<A: Accumulate> TileKernel<A> {
         }
         sum.store_slice(&mut strip[..STRIP]);
         if A::NANS.is_some() {
-            // A double NaN has a single one in its top half.
-            let singles: f32x16<S> = sum.bitcast();
-            *nans |= singles.simd_ne(singles);
+            *total += sum.bitcast::<f32x16<S>>();
         }
     }
 
     /// With `DENSE`, every element is active and rows are whole strips.
     #[inline(always)]
     fn update<S: Simd, const DENSE: bool>(&self, simd: S, cpu: &mut Cpu, bytes: usize, row_stride: usize) {
-        let ([(rows, _), (columns, _)], mut nans) = (self.outer.operands, mask32x16::from_bitmask(simd, 0));
+        let ([(rows, _), (columns, _)], mut totals) = (self.outer.operands, [f32x16::splat(simd, -0.0); 4]);
         let per_block = BLOCK / size_of::<A::Lane>();
         for offset in (0..bytes.div_ceil(STRIP)).map(|strip| strip * STRIP) {
             let bits = if DENSE { u64::MAX } else { self.active_bytes(cpu, COLUMNS, offset) };
@@ -133,16 +131,18 @@ impl<A: Accumulate> TileKernel<A> {
                 let start = self.outer.tile + (offset + block * per_block * row_stride);
                 let tile = cpu.vectors.bytes_mut(start, (per_block - 1) * row_stride + STRIP);
                 // The compiler would not unroll a loop over the rows, and so miss their constant shuffles.
-                self.update_row::<S, DENSE, 0>(tile, rows, columns, &mut nans);
-                self.update_row::<S, DENSE, 1>(&mut tile[row_stride..], rows, columns, &mut nans);
+                self.update_row::<S, DENSE, 0>(tile, rows, columns, &mut totals[0]);
+                self.update_row::<S, DENSE, 1>(&mut tile[row_stride..], rows, columns, &mut totals[1]);
                 if per_block == 4 {
-                    self.update_row::<S, DENSE, 2>(&mut tile[2 * row_stride..], rows, columns, &mut nans);
-                    self.update_row::<S, DENSE, 3>(&mut tile[3 * row_stride..], rows, columns, &mut nans);
+                    self.update_row::<S, DENSE, 2>(&mut tile[2 * row_stride..], rows, columns, &mut totals[2]);
+                    self.update_row::<S, DENSE, 3>(&mut tile[3 * row_stride..], rows, columns, &mut totals[3]);
                 }
             }
         }
+        // Any NaN spreads to the total, and a double NaN has a single one in its top half.
+        let total = (totals[0] + totals[1]) + (totals[2] + totals[3]);
         let top_halves = if A::Lane::SIZE == Size::D { 0xaaaa } else { 0xffff };
-        if let Some(format) = A::NANS.filter(|_| nans.to_bitmask() & top_halves != 0) {
+        if let Some(format) = A::NANS.filter(|_| total.simd_ne(total).to_bitmask() & top_halves != 0) {
             self.replace_nans(cpu, format);
         }
     }
