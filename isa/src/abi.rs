@@ -13,7 +13,7 @@ pub struct Abi {
     pub arguments: RangeInclusive<u8>,
     pub system_call_number: Reg,
     /// A bit for each register that a callee saves before it uses it, the link register included.
-    saved: u64,
+    pub saved: u64,
     /// A bit for each register that a PLT stub or veneer may overwrite.
     stub_scratch: u64,
     /// Saved by a callee under the vector calling convention.

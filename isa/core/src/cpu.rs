@@ -114,6 +114,7 @@ impl Cpu {
     }
 
     /// The flags, with N in bit 3.
+    #[inline]
     pub fn nzcv(&self) -> u64 {
         let (left, right) = (self[Reg::FLAG_LEFT], self[Reg::FLAG_RIGHT]);
         let (difference, overflow) = (left as i64).overflowing_sub(right as i64);

@@ -1,5 +1,7 @@
 //! What each IR operation means. Compiled code must agree with this file.
 
+use std::ops::Index;
+
 use crate::float::Env;
 use crate::{BinaryOp, Condition, Cpu, Fault, Instruction, Op, Reg, Relation, Signal, UnaryOp, Value};
 
@@ -9,20 +11,35 @@ pub trait Observer {
     fn cycles(&self) -> u64;
 }
 
-/// Runs one instruction, and returns the operand of its flow. `values` is working space.
-#[inline]
+/// The results of the operations of the last instruction. With room for any [`Value`], no access needs a check.
+pub struct Values(Box<[u64; 1 << u16::BITS]>);
+
+impl Default for Values {
+    fn default() -> Values {
+        Values(bytemuck::zeroed_box())
+    }
+}
+
+impl Index<Value> for Values {
+    type Output = u64;
+
+    #[inline]
+    fn index(&self, value: Value) -> &u64 {
+        &self.0[value.index()]
+    }
+}
+
+#[inline(always)]
 pub fn execute(
     instruction: &Instruction,
     cpu: &mut Cpu,
-    values: &mut Vec<u64>,
+    values: &mut Values,
     observer: &mut impl Observer,
-) -> Result<u64, Fault> {
-    if values.len() < instruction.ops.len() {
-        values.resize(instruction.ops.len(), 0);
-    }
+) -> Result<(), Fault> {
+    let values = &mut *values.0;
     for (index, op) in instruction.ops.iter().enumerate() {
         let get = |value: &Value| values[value.index()];
-        values[index] = match op {
+        values[usize::from(index as u16)] = match op {
             Op::Const(constant) => *constant,
             Op::Get(reg) => cpu[*reg],
             Op::Unary(op, value) => op.apply(get(value)),
@@ -57,7 +74,7 @@ pub fn execute(
             }
         };
     }
-    Ok(instruction.flow.operand().map_or(0, |value| values[value.index()]))
+    Ok(())
 }
 
 impl UnaryOp {
@@ -120,6 +137,7 @@ impl Relation {
 }
 
 impl Condition {
+    #[inline]
     pub fn holds(self, nzcv: u64) -> bool {
         let [n, z, c, v] = [8, 4, 2, 1].map(|flag| nzcv & flag != 0);
         match self {

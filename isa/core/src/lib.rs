@@ -15,7 +15,7 @@ mod work;
 
 pub use builder::{Builder, Input};
 pub use cpu::{Cpu, Fault, Illegal, Lengths, Reg};
-pub use evaluate::{Observer, execute};
+pub use evaluate::{Observer, Values, execute};
 pub use instruction::{Class, Flow, Instruction, Mode, Register, Target, Transfer, VectorSet};
 pub use int_op::{FixedRounding, IntOp};
 pub use ir::{BinaryOp, Condition, Op, Relation, Signal, Size, UnaryOp, Value};

@@ -11,7 +11,7 @@ pub use tiers::Tiering;
 
 use std::sync::Arc;
 
-use isa::{Annexed, Cpu, Fault, Flow, Instruction, Isa, Memory, Observer, Signal};
+use isa::{Annexed, Cpu, Fault, Flow, Instruction, Isa, Memory, Observer, Signal, Values};
 use traces::{BlockId, CodeSource, FunctionId, Limit, Location, Recorder, Rules, Stretch, TICKS_PER_CYCLE};
 
 use crate::interfaces::Interfaces;
@@ -94,7 +94,7 @@ pub struct Engine {
     /// The fault at which the engine last stopped, if it did.
     fault: Option<Fault>,
     tiers: Tiers,
-    values: Vec<u64>,
+    values: Values,
 }
 
 pub struct Source<'a> {
@@ -177,7 +177,7 @@ impl Engine {
             interfaces: None,
             fault: None,
             tiers,
-            values: Vec::new(),
+            values: Values::default(),
         })
     }
 
@@ -287,7 +287,7 @@ impl Engine {
         first: usize,
         mut allowance: Option<&mut u64>,
     ) -> Result<u64, Event> {
-        let (mut operand, mut index) = (0, first);
+        let mut index = first;
         loop {
             let Core { cpu, recorder, control, .. } = &mut *self.core;
             let block = recorder.function(function).block(id);
@@ -295,24 +295,27 @@ impl Engine {
                 cycles: recorder.stack.clock.wrapping_add(control.time_offset) / TICKS_PER_CYCLE,
                 raised: None,
             };
-            while let (Some(instruction), None) = (block.instructions.get(index), signals.raised) {
-                let outcome = match (instruction.flow, allowance.as_deref_mut()) {
+            for instruction in &block.instructions[index..] {
+                let outcome = match (&instruction.flow, &allowance) {
                     (_, Some(0)) => Err(Event::OutOfInstructions),
-                    (Flow::Trap(fault), _) => Err(Event::Fault(fault)),
-                    (_, allowance) => isa::execute(instruction, cpu, &mut self.values, &mut signals)
-                        .inspect(|_| allowance.into_iter().for_each(|left| *left -= u64::from(instruction.length > 0)))
-                        .map_err(Event::Fault),
+                    (&Flow::Trap(fault), _) => Err(Event::Fault(fault)),
+                    _ => isa::execute(instruction, cpu, &mut self.values, &mut signals).map_err(Event::Fault),
                 };
-                match outcome {
-                    Ok(value) => (operand, index) = (value, index + 1),
-                    Err(event) => {
-                        recorder.cut_block_short(id, index);
-                        self.position = Position { block: id, step: Step::Instruction(index) };
-                        return Err(event);
-                    }
+                if let Err(event) = outcome {
+                    recorder.cut_block_short(id, index);
+                    self.position = Position { block: id, step: Step::Instruction(index) };
+                    return Err(event);
+                }
+                allowance.iter_mut().for_each(|left| **left -= u64::from(instruction.length > 0));
+                index += 1;
+                if signals.raised.is_some() {
+                    break;
                 }
             }
-            let Some((signal, value)) = signals.raised else { return Ok(operand) };
+            let Some((signal, value)) = signals.raised else {
+                let operand = block.instructions.last().and_then(|last| last.flow.operand());
+                return Ok(operand.map_or(0, |operand| self.values[operand]));
+            };
             if Recorder::listens(recorder.function(function).is_watched, block, index - 1, signal) {
                 let (ticks, address) = (block.costs[index - 1], block.instructions[index - 1].address);
                 self.core.signal(signal, value, ticks.into(), address);

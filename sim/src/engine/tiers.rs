@@ -126,14 +126,7 @@ impl Tiers {
     fn tend(&mut self, recorder: &mut Recorder, id: FunctionId) {
         let state = &mut self.states[id.0 as usize];
         if state.heat > state.threshold.max(BASE_HEAT) {
-            let (function, counts) = (recorder.function(id), recorder.block_counts(id));
-            let size: usize = function
-                .blocks
-                .iter()
-                .zip(counts)
-                .filter(|(_, count)| *count > 0)
-                .map(|(block, _)| block.instructions.len())
-                .sum();
+            let size = Job::size(recorder, id, state.last_seen);
             state.threshold = (BASE_HEAT + HEAT_PER_INSTRUCTION * size as u64) << state.compilations.min(8);
             if state.heat > state.threshold {
                 state.threshold = u64::MAX;

@@ -51,7 +51,7 @@ impl Engine {
     #[inline]
     pub(super) fn leave_block(&mut self, function: FunctionId, id: BlockId, operand: u64) -> Result<(), Event> {
         let block = self.core.recorder.function(function).block(id);
-        let (address, mode) = (block.exit_address, block.exit_mode());
+        let address = block.exit_address;
         let next = match block.exit {
             Exit::Next(next) => next,
             Exit::Branch { taken, not_taken } => {
@@ -66,7 +66,7 @@ impl Engine {
             }
             Exit::Return => return self.return_to(operand),
             Exit::IndirectJump(_) => {
-                return Ok(self.jump(function, id, address, Location { address: operand, mode })?);
+                return Ok(self.jump(function, id, address, Location { address: operand, mode: block.exit_mode() })?);
             }
             Exit::Redispatch(_) => {
                 let address = block.instructions.last().map_or(address, isa::Instruction::next_address);

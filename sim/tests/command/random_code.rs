@@ -52,7 +52,7 @@ fn scramble(random: &mut Rng, isa: &Isa, cpu: &mut Cpu) {
 
 #[test]
 fn any_word_can_be_shown_lifted_and_run_on_any_state() {
-    let (mut random, mut values) = (Rng::with_seed(1), Vec::new());
+    let (mut random, mut values) = (Rng::with_seed(1), isa::Values::default());
     for (arch, vector, streaming) in
         [(Arch::A64, 128, 2048), (Arch::A64, 2048, 128), (Arch::Rv, 128, 0), (Arch::Rv, 4096, 0)]
     {

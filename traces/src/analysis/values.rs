@@ -86,16 +86,18 @@ fn tracked(reg: Reg) -> Option<usize> {
     if reg == Reg::VL { Some(TRACKED - 1) } else { (reg.index() < TRACKED - 1).then_some(reg.index()) }
 }
 
-/// That of a RISC-V floating-point register, or none.
-fn float_bit(reg: Reg) -> u32 {
-    1u32.unbounded_shl(u32::from(reg.0).wrapping_sub(Reg::float(0).0.into()))
+/// That of an integer or a RISC-V floating-point register, or none.
+fn bit(reg: Reg) -> u64 {
+    1u64.unbounded_shl(reg.0.into())
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 struct State {
+    /// A [`bit`] for each register that still holds what it held on entry.
+    untouched: u64,
+    /// A bit for each of `regs` that is in use. Most registers are untouched or unknown.
+    known: u64,
     regs: [Abstract; TRACKED],
-    /// The floating-point registers that still hold what they held on entry.
-    entry_floats: u32,
     written: VectorSet,
     may_be_armed: bool,
 }
@@ -103,34 +105,46 @@ struct State {
 impl State {
     fn get(&self, reg: Reg) -> Abstract {
         match tracked(reg) {
-            Some(index) => self.regs[index],
-            None if self.entry_floats & float_bit(reg) != 0 => Abstract::Entry(reg),
-            None => Abstract::Unknown,
+            Some(index) if self.known >> index & 1 == 1 => self.regs[index],
+            _ if self.untouched & bit(reg) != 0 => Abstract::Entry(reg),
+            _ => Abstract::Unknown,
         }
     }
 
     fn set(&mut self, reg: Reg, value: Abstract) {
-        tracked(reg).inspect(|&index| self.regs[index] = value);
-        self.entry_floats &= !float_bit(reg);
+        self.untouched &= !bit(reg);
+        let Some(index) = tracked(reg) else { return };
+        self.known &= !(1 << index);
+        match value {
+            Abstract::Unknown => {}
+            Abstract::Entry(original) if original == reg => self.untouched |= bit(reg),
+            _ => (self.regs[index], self.known) = (value, self.known | 1 << index),
+        }
+    }
+
+    /// Forgets `vl`, and every register but those with a [`bit`] in `kept`.
+    fn keep_only(&mut self, kept: u64) {
+        (self.untouched, self.known) = (self.untouched & kept, self.known & kept & u64::from(u32::MAX));
     }
 
     /// Says whether anything changed.
     fn merge(&mut self, other: &State) -> bool {
-        let before = (self.entry_floats, self.written, self.may_be_armed);
-        let mut changed = false;
-        for (mine, theirs) in self.regs.iter_mut().zip(&other.regs).filter(|(mine, theirs)| *mine != *theirs) {
-            let merged = match (*mine, *theirs) {
-                (Abstract::Frame { place, .. }, Abstract::Frame { place: same, .. }) if place == same => {
-                    Abstract::Frame { place, is_spent: true }
+        let summary = |state: &State| (state.untouched, state.known, state.written, state.may_be_armed);
+        let (before, mut changed) = (summary(self), false);
+        self.known &= other.known;
+        for index in (0..TRACKED).filter(|index| before.1 & other.known & 1 << index != 0) {
+            match (&mut self.regs[index], other.regs[index]) {
+                (mine, theirs) if *mine == theirs => {}
+                (Abstract::Frame { place, is_spent }, Abstract::Frame { place: same, .. }) if *place == same => {
+                    changed |= !std::mem::replace(is_spent, true);
                 }
-                _ => Abstract::Unknown,
-            };
-            changed |= std::mem::replace(mine, merged) != merged;
+                _ => self.known &= !(1 << index),
+            }
         }
-        self.entry_floats &= other.entry_floats;
+        self.untouched &= other.untouched;
         self.written |= other.written;
         self.may_be_armed |= other.may_be_armed;
-        changed || before != (self.entry_floats, self.written, self.may_be_armed)
+        changed || before != summary(self)
     }
 }
 
@@ -276,24 +290,25 @@ impl Walker<'_> {
             self.passes_vectors = false;
         }
         if let Exit::Call { .. } = block.exit {
-            let kept =
-                |reg: Reg| reg == abi.stack_pointer || abi.is_saved(reg) || is_support && (2..14).contains(&reg.0);
-            (0..64)
-                .map(Reg)
-                .filter(|&reg| !kept(reg))
-                .chain([Reg::VL])
-                .for_each(|reg| state.set(reg, Abstract::Unknown));
+            let kept_by_support = if is_support { (2..14).map(Reg).map(bit).sum() } else { 0 };
+            state.keep_only(abi.saved | bit(abi.stack_pointer) | kept_by_support);
         } else if let Exit::SystemCall(_) = block.exit {
-            state.regs[abi.argument(0).index()] = Abstract::Unknown;
+            state.set(abi.argument(0), Abstract::Unknown);
         }
     }
 }
 
 impl Facts {
     pub fn of(function: &Function, abi: &Abi) -> Facts {
-        let blank = |regs| State { regs, entry_floats: u32::MAX, written: VectorSet::default(), may_be_armed: false };
-        let mut entry = blank(std::array::from_fn(|index| Abstract::Entry(Reg(index as u8))));
-        entry.regs[abi.stack_pointer.index()] = frame(0, 0);
+        let blank = |untouched, written| State {
+            untouched,
+            known: 0,
+            regs: [Abstract::Unknown; TRACKED],
+            written,
+            may_be_armed: false,
+        };
+        let mut entry = blank(u64::MAX, VectorSet::default());
+        entry.set(abi.stack_pointer, frame(0, 0));
         let mut walker =
             Walker { function, abi, values: Vec::new(), passes_vectors: false, facts: BlockFacts::default() };
         let mut states: Vec<Option<Box<State>>> = vec![None; function.blocks.len()];
@@ -303,8 +318,8 @@ impl Facts {
             if states[root.index()].is_some() {
                 continue;
             }
-            let unknown = || State { entry_floats: 0, written: VectorSet::ALL, ..blank([Abstract::Unknown; TRACKED]) };
-            states[root.index()] = Some(Box::new(if root == BlockId::ENTRY { entry.clone() } else { unknown() }));
+            states[root.index()] =
+                Some(Box::new(if root == BlockId::ENTRY { entry.clone() } else { blank(0, VectorSet::ALL) }));
             let mut pending = std::collections::BTreeSet::from([(function.block(root).location, root)]);
             while let Some((_, id)) = pending.pop_first() {
                 let Some(mut state) = states[id.index()].as_deref().cloned() else { continue };

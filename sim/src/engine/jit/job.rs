@@ -53,14 +53,17 @@ pub struct Leaf {
 }
 
 impl Job {
+    /// The instructions that it would compile.
+    pub fn size(recorder: &Recorder, id: FunctionId, seen: Sighting) -> usize {
+        let function = recorder.function(id);
+        let blocks =
+            function.blocks.iter().zip(worth_compiling(function, &recorder.block_counts(id), seen.block, false));
+        blocks.filter(|&(_, is_included)| is_included).map(|(block, _)| block.instructions.len()).sum()
+    }
+
     pub fn new(recorder: &Recorder, id: FunctionId, seen: Sighting, scrutiny: Scrutiny, is_whole: bool) -> Job {
         let (function, counts) = (recorder.function(id), recorder.block_counts(id));
-        let size: usize = function.blocks.iter().map(|block| block.instructions.len()).sum();
-        let is_whole = is_whole || size <= SMALL_FUNCTION && counts[0] > 1;
-        // In a function that has been entered once, only the loops that can still run are worth it.
-        let ahead = (counts[0] == 1).then(|| reachable(function, seen.block));
-        let is_hot = |index: usize| ahead.as_ref().map_or(counts[index] > 0, |ahead| ahead[index] && counts[index] > 1);
-        let included: Vec<bool> = (0..counts.len()).map(|index| is_whole || is_hot(index)).collect();
+        let included = worth_compiling(function, &counts, seen.block, is_whole);
         let hottest = counts.iter().copied().max().unwrap_or(0);
         let leaf_at = |block: BlockId| {
             let count = Some(counts[block.index()]).filter(|&count| count > hottest / 64)?;
@@ -89,6 +92,16 @@ impl Job {
             shortcuts,
         }
     }
+}
+
+/// Which blocks to compile, of a function that was last interpreted at `position`.
+fn worth_compiling(function: &Function, counts: &[u64], position: BlockId, is_whole: bool) -> Vec<bool> {
+    let size: usize = function.blocks.iter().map(|block| block.instructions.len()).sum();
+    let is_whole = is_whole || size <= SMALL_FUNCTION && counts[0] > 1;
+    // In a function that has been entered once, only the loops that can still run are worth it.
+    let ahead = (counts[0] == 1).then(|| reachable(function, position));
+    let is_hot = |index: usize| ahead.as_ref().map_or(counts[index] > 0, |ahead| ahead[index] && counts[index] > 1);
+    (0..counts.len()).map(|index| is_whole || is_hot(index)).collect()
 }
 
 fn reachable(function: &Function, from: BlockId) -> Vec<bool> {
