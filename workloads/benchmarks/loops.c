@@ -1,6 +1,7 @@
 // compilers: a64-clang rv-clang
 // flags: -fno-math-errno -fno-trapping-math -lm
 // bench: vector single doubles halves integers clamp widen dot convert gather interleave sum upward flushing
+// bench: vector zeros tails
 // Loops that the compiler vectorises, for SVE or RVV.
 #include "bench.h"
 #include <fenv.h>
@@ -35,6 +36,16 @@ KERNEL sum(void) {
   data.f[0][0] = total;
 }
 
+KERNEL zeros(void) { EACH(k, N) data.f[0][k] = __builtin_fmaxf(data.f[1][k] - data.f[2][k], 0) * 0.3f; }
+
+KERNEL tails(void) {
+  static volatile int columns = 13;
+  for (int row = 0, count = columns; row < N; row += 16) {
+#pragma clang loop vectorize_predicate(enable) vectorize(assume_safety)
+    EACH(k, count) data.f[0][row + k] = data.f[0][row + k] * 0.5f + data.f[1][row + k];
+  }
+}
+
 KERNEL upward(void) {
   fesetround(FE_UPWARD);
   single();
@@ -51,4 +62,4 @@ KERNEL flushing(void) {
 
 KERNELS(RUN(single, 10000), RUN(doubles, 6000), RUN(halves, 6000), RUN(integers, 40000), RUN(clamp, 10000), RUN(widen, 40000),
         RUN(dot, 60000), RUN(convert, 8000), RUN(gather, 6000), RUN(interleave, 20000), RUN(sum, 16000),
-        RUN(upward, 10000), RUN(flushing, 10000))
+        RUN(upward, 10000), RUN(flushing, 10000), RUN(zeros, 10000), RUN(tails, 15000))

@@ -99,18 +99,34 @@ pub enum Illegal {
     VectorStart,
 }
 
+/// What lane kernels have met so far in a run. Compiled code makes ready for these only once they have happened.
+#[derive(Clone, Copy, Default)]
+pub struct Oddities {
+    /// Floating-point results that are zero, tiny or not finite.
+    pub extreme_results: bool,
+    /// A `vl` below the largest.
+    pub short_vectors: bool,
+}
+
 #[repr(C)]
 pub struct Cpu {
     pub regs: [u64; Reg::COUNT],
     pub memory: Memory,
     /// Why the last kernel failed. Its return value has room only to say that it did.
     pub(crate) fault: Option<Fault>,
+    pub oddities: Oddities,
     pub vectors: VectorFile,
 }
 
 impl Cpu {
     pub fn new(memory: Memory) -> Cpu {
-        Cpu { regs: [0; Reg::COUNT], memory, fault: None, vectors: VectorFile::default() }
+        Cpu {
+            regs: [0; Reg::COUNT],
+            memory,
+            fault: None,
+            oddities: Oddities::default(),
+            vectors: VectorFile::default(),
+        }
     }
 
     /// The flags, with N in bit 3.

@@ -14,7 +14,7 @@ mod vectors;
 mod work;
 
 pub use builder::{Builder, Input};
-pub use cpu::{Cpu, Fault, Illegal, Lengths, Reg};
+pub use cpu::{Cpu, Fault, Illegal, Lengths, Oddities, Reg};
 pub use evaluate::{Observer, Values, execute};
 pub use instruction::{Class, Flow, Instruction, Mode, Register, Target, Transfer, VectorSet};
 pub use int_op::{FixedRounding, IntOp};

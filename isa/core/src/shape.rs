@@ -67,7 +67,7 @@ pub enum InlineOp {
     },
     /// Loads one element from there into every lane.
     LoadRepeated,
-    /// Looks the bytes of `a` up in this many blocks of a table at `b`. An index beyond them gives zero.
+    /// Looks the lanes of `a` up in this many blocks of a table at `b`. An index beyond them gives zero.
     Lookup(usize),
     /// Stores `a` at the address in the first scalar.
     Store,

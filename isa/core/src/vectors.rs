@@ -143,6 +143,12 @@ impl VectorFile {
         value
     }
 
+    /// Compiled code writes in halves, and a host cannot forward two stores to one load.
+    #[inline(always)]
+    pub fn read_halves(&self, at: Loc) -> Chunk {
+        bytemuck::cast([self.read::<HalfChunk>(at), self.read(at + BLOCK)])
+    }
+
     #[inline(always)]
     pub fn write<T: Pod>(&mut self, at: Loc, value: T) {
         self.bytes_mut(at, size_of::<T>()).copy_from_slice(bytemuck::bytes_of(&value));

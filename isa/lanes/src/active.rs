@@ -14,7 +14,7 @@ pub(crate) struct Extent {
     predicate: Loc,
     needed: u64,
     /// The first word is not enough to tell.
-    long: bool,
+    pub is_long: bool,
 }
 
 /// The lanes that are active in one execution.
@@ -27,9 +27,9 @@ pub(crate) struct Active {
 
 impl Extent {
     pub fn new(lanes: Lanes) -> Extent {
-        let Some(mask) = lanes.mask else { return Extent { lanes, predicate: Loc(0), needed: 0, long: false } };
+        let Some(mask) = lanes.mask else { return Extent { lanes, predicate: Loc(0), needed: 0, is_long: false } };
         let bits = lanes.count << mask.spacing.log2();
-        Extent { lanes, predicate: mask.at, needed: mask.word_pattern() & low_bits(bits), long: bits > 64 }
+        Extent { lanes, predicate: mask.at, needed: mask.word_pattern() & low_bits(bits), is_long: bits > 64 }
     }
 
     #[inline(always)]
@@ -39,7 +39,7 @@ impl Extent {
 
     #[inline(always)]
     pub fn is_dense(&self, cpu: &Cpu) -> bool {
-        self.starts_dense(cpu) && (!self.long || self.all_words_set(cpu))
+        self.starts_dense(cpu) && (!self.is_long || self.all_words_set(cpu))
     }
 
     #[inline(always)]
@@ -56,6 +56,7 @@ impl Extent {
     #[inline(always)]
     pub fn resolve<T: Lane, S: Simd>(&self, simd: S, cpu: &mut Cpu) -> Active {
         let (bytes, masked) = (self.lanes.live_count(cpu) * size_of::<T>(), !self.is_dense(cpu));
+        cpu.oddities.short_vectors |= self.lanes.live_count(cpu) < self.lanes.count;
         if let Some(mask) = self.lanes.mask.as_ref().filter(|_| masked) {
             expand_out_of_line::<T, S>(simd, cpu, mask, bytes);
         }
@@ -77,11 +78,17 @@ impl Extent {
         (bytes.is_multiple_of(CHUNK) && self.is_dense(cpu)).then_some(bytes)
     }
 
+    /// Whether every lane is active, if one word of the predicate can tell.
+    #[inline(always)]
+    pub fn is_whole(&self, cpu: &Cpu) -> bool {
+        self.starts_dense(cpu) && self.lanes.live_count(cpu) == self.lanes.count
+    }
+
     /// Describes an operation on these lanes for a compiler, if it can tell cheaply that all are active.
     pub fn shape(&self, op: InlineOp, to: Loc, operands: [Operand; 3]) -> Option<Shape> {
         let lanes = self.lanes;
         let is_displaced = lanes.displacement.is_some();
-        (!self.long).then(|| Shape {
+        (!self.is_long).then(|| Shape {
             op,
             size: lanes.size,
             to,
@@ -179,11 +186,11 @@ impl Active {
         match self.bytes {
             ..=8 => bytemuck::cast([cpu.vectors.read::<u64>(at); 4]),
             9..=BLOCK => bytemuck::cast([cpu.vectors.read::<HalfChunk>(at); 2]),
-            _ => cpu.vectors.read(at),
+            _ => cpu.vectors.read_halves(at),
         }
     }
 
-    /// For one lane, 8 bytes or 16. No lane of the chunks holds anything else, so none raises a stray flag.
+    /// For one lane, or a power of two of bytes. No lane of the chunks holds anything else, so none raises a stray flag.
     #[inline(always)]
     pub fn read_repeated<T: Lane>(self, cpu: &Cpu, [a, b, c]: [Loc; 3]) -> [Chunk; 3] {
         if self.bytes < 8 {
@@ -198,14 +205,10 @@ impl Active {
         if self.bytes > BLOCK {
             return write_lanes(cpu, to + offset, chunk, self.partial(cpu, offset));
         }
-        self.write_short(cpu, to, chunk);
-    }
-
-    /// For at most 16 bytes.
-    #[inline(always)]
-    pub fn write_short(self, cpu: &mut Cpu, to: Loc, chunk: Chunk) {
-        let partial = self.partial(cpu, 0).filter(|_| self.masked || !self.bytes.is_multiple_of(8));
-        let merged = partial.map_or(chunk, |mask| blend(mask, chunk, self.read(cpu, to)));
+        let merged = match self.partial(cpu, 0) {
+            Some(mask) if self.masked || !self.bytes.is_multiple_of(8) => blend(mask, chunk, self.read(cpu, to)),
+            _ => chunk,
+        };
         if self.bytes <= 8 {
             cpu.vectors.write(to, u64::of(&merged, 0));
         } else {

@@ -1,5 +1,7 @@
 //! Floating-point operations: a chunk at a time on the host, and lane by lane in software when that will not do.
 
+use std::hint::select_unpredictable as select;
+
 use fearless_simd::Simd;
 use isa_core::float::host::{self, Attempt};
 use isa_core::float::shortcut::{self, Shortcut, Visitor};
@@ -22,7 +24,7 @@ impl<F> HostFirst<F> {
     fn lanes<T: Lane>(
         &self,
         [a, b, c]: &[Chunk; 3],
-        Controls { direction, flushes }: Controls,
+        Controls { direction, flushes, .. }: Controls,
         will_do: impl Fn(Attempt<T>) -> bool,
     ) -> (Chunk, Chunk)
     where
@@ -64,13 +66,18 @@ impl<T: Lane, F: Shortcut<T>> ChunkOp<T> for HostFirst<F> {
     fn apply_quickly<S: Simd>(
         &self,
         simd: S,
-        _: &mut Cpu,
+        cpu: &mut Cpu,
         operands: [Chunk; 3],
         _: u64,
         controls: Controls,
     ) -> Option<Chunk> {
-        let (values, unusual) = self.lanes(&operands, controls, |lane| lane.usual);
-        (!any_active(simd, unusual, None)).then_some(values)
+        let (values, unusual) =
+            self.lanes(&operands, controls, |lane| select(controls.needs_exact, lane.exact, lane.usual));
+        if any_active(simd, unusual, None) {
+            cpu.oddities.extreme_results |= !controls.needs_exact;
+            return None;
+        }
+        Some(values)
     }
 
     #[inline(always)]
@@ -79,11 +86,12 @@ impl<T: Lane, F: Shortcut<T>> ChunkOp<T> for HostFirst<F> {
         if !gate.allows_attempt(env) {
             return each_lane::<T>(cpu, operands, partial, &self.software);
         }
-        let (direction, flushes, trusts) = (gate.direction(env), env.has(Env::FLUSHES), |lane| gate.trusts(env, lane));
+        let controls = Controls::new(gate, env);
+        let will_do = |lane: Attempt<T>| lane.exact | lane.usual & !controls.needs_exact;
         // Each arm is compiled for its own case.
-        let (values, wrong) = match direction {
-            None => self.lanes(&operands, Controls { direction: None, flushes }, trusts),
-            Some(_) => self.lanes(&operands, Controls { direction, flushes }, trusts),
+        let (values, wrong) = match controls.direction {
+            None => self.lanes(&operands, Controls { direction: None, ..controls }, will_do),
+            Some(_) => self.lanes(&operands, controls, will_do),
         };
         let wrong = partial.map_or(wrong, |active| and(active, wrong));
         match any_active(simd, wrong, None) {

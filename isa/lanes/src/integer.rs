@@ -2,7 +2,8 @@
 
 use std::hint::select_unpredictable as select;
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
+use fearless_simd::{i16x16, i32x8};
 use isa_core::{Builder, Chunk, Cpu, FixedRounding, InlineOp, IntOp, Kernel, Lane, Loc, Reg, Size};
 use num_traits::PrimInt;
 
@@ -71,6 +72,19 @@ impl<T: Lane, F: Fn(T, T, T, Uniform) -> (T, bool) + Send + Sync + 'static> Chun
     }
 }
 
+/// Four products of bytes for each word. It holds the bits of each factor's sign extension to keep.
+struct ByteDot([i16; 2]);
+
+impl ChunkOp<u32> for ByteDot {
+    #[inline(always)]
+    fn apply<S: Simd>(&self, simd: S, _: &mut Cpu, [sums, b, c]: [Chunk; 3], _: u64, _: Option<Chunk>) -> Chunk {
+        let [b, c] = [i16x16::load_array(simd, bytemuck::cast(b)), i16x16::load_array(simd, bytemuck::cast(c))];
+        let even = simd.pairwise_dot_product_i16x16(b << 8 >> 8 & self.0[0], c << 8 >> 8 & self.0[1]);
+        let odd = simd.pairwise_dot_product_i16x16(b >> 8 & self.0[0], c >> 8 & self.0[1]);
+        bytemuck::cast(*(i32x8::load_array(simd, bytemuck::cast(sums)) + even + odd))
+    }
+}
+
 fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
     use IntOp::*;
     let Lanes { size, signed, .. } = map.extent.lanes;
@@ -94,14 +108,6 @@ fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
     macro_rules! always_signed {
         ($wrapper:ident, $T:ident, $closure:expr) => {
             with_types!(size, [i8, i16, i32, i64], $T => lane!($wrapper, $T, $closure))
-        };
-    }
-    macro_rules! dot {
-        ($ways:literal, $signed:expr) => {
-            match size {
-                Size::D => lane!(Wrapping, u64, move |a, b, c, _| a.wrapping_add(b.dot(c, $ways, $signed))),
-                _ => lane!(Wrapping, u32, move |a, b, c, _| a.wrapping_add(b.dot(c, $ways, $signed))),
-            }
         };
     }
     match op {
@@ -165,10 +171,12 @@ fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
         DoublingMulAddHigh { rounding, subtract } => always_signed!(Saturating, T, move |a, b, c, all| {
             a.add_doubled_high(b, c, subtract, all.mode(rounding))
         }),
-        Dot { ways: 2, signed } => dot!(2, signed),
-        Dot { signed: [true, true], .. } => dot!(4, [true, true]),
-        Dot { signed: [false, false], .. } => dot!(4, [false, false]),
-        Dot { signed, .. } => dot!(4, signed),
+        Dot { ways: 2, signed } => lane!(Wrapping, u32, move |a, b, c, _| a.wrapping_add(b.dot(c, 2, signed))),
+        Dot { signed, .. } if size == Size::S => {
+            map.kernel(ByteDot(signed.map(|signed| if signed { -1 } else { 0xff })))
+        }
+        Dot { signed: [true, true], .. } => lane!(Wrapping, u64, |a, b, c, _| a.wrapping_add(b.dot(c, 4, [true; 2]))),
+        Dot { .. } => lane!(Wrapping, u64, |a, b, c, _| a.wrapping_add(b.dot(c, 4, [false; 2]))),
         FieldMulAdd { field, index, signed, subtract } => {
             let [of_b, of_c] = signed.map(|signed| Field::new(field, index, signed));
             bits!(T, move |a, b, c, _| a.wrapping_add(of_b.times(b, of_c, c, subtract)))

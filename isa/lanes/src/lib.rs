@@ -71,11 +71,6 @@ impl Lanes {
         self.count << self.size.log2()
     }
 
-    /// Whether nothing about them depends on the state.
-    fn is_fixed(self) -> bool {
-        self.mask.is_none() && !self.follows_vl && self.displacement.is_none()
-    }
-
     #[inline(always)]
     pub fn live_count(&self, cpu: &Cpu) -> usize {
         if self.follows_vl { cpu[Reg::VL] as usize } else { self.count }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use fearless_simd::Simd;
 use isa_core::float::{Direction, Env, HostGate};
-use isa_core::{BLOCK, Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Reg, SimdKernel, Size, Value};
+use isa_core::{Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Reg, SimdKernel, Size, Value};
 
 use crate::active::{Active, Extent};
 use crate::{Lanes, Source, with_sign, with_size};
@@ -46,6 +46,15 @@ pub(crate) trait ChunkOp<T: Lane>: Send + Sync + 'static {
 pub(crate) struct Controls {
     pub direction: Option<&'static Direction>,
     pub flushes: bool,
+    /// "Inexact" has not been raised yet.
+    pub needs_exact: bool,
+}
+
+impl Controls {
+    #[inline(always)]
+    pub fn new(gate: &HostGate, env: Env) -> Controls {
+        Controls { direction: gate.direction(env), flushes: env.has(Env::FLUSHES), needs_exact: gate.needs_exact(env) }
+    }
 }
 
 /// Where the operands and the result of a lane-by-lane operation lie.
@@ -80,7 +89,8 @@ impl Map {
 
     pub fn kernel<T: Lane>(self, op: impl ChunkOp<T>) -> Kernel {
         let (kernel, lanes) = (MapKernel { map: self, op, lane: PhantomData }, self.extent.lanes);
-        let is_short = lanes.is_fixed() && (lanes.count == 1 || matches!(lanes.bytes(), 8 | BLOCK));
+        let fills_chunks = lanes.count == 1 || matches!(lanes.bytes(), 8 | 16 | 32 | 64);
+        let is_short = fills_chunks && lanes.displacement.is_none() && !self.extent.is_long;
         if is_short { Kernel::simd(Short(kernel)) } else { Kernel::simd(kernel) }
     }
 
@@ -125,7 +135,7 @@ impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
         }
     }
 
-    /// Does the usual case: whole chunks of active lanes, or a short vector repeated to fill one.
+    /// Does the usual case: whole chunks of active lanes. A shorter vector is repeated to fill one.
     #[inline(always)]
     fn start<S: Simd, const SHORT: bool>(
         &self,
@@ -138,9 +148,14 @@ impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
         let (map, mut offset) = (&self.map, 0);
         if SHORT {
             let active = Active { bytes: map.extent.lanes.count * size_of::<T>(), masked: false };
-            let operands = active.read_repeated::<T>(cpu, map.from);
-            if let Some(result) = self.op.apply_quickly(simd, cpu, operands, scalar, controls) {
-                return active.write_short(cpu, map.to, result);
+            while offset > 0 || map.extent.is_whole(cpu) {
+                let operands = active.read_repeated::<T>(cpu, map.places(map.starts(0).1, offset));
+                let Some(result) = self.op.apply_quickly(simd, cpu, operands, scalar, controls) else { break };
+                Active { bytes: active.bytes.min(CHUNK), ..active }.write(cpu, map.to + offset, 0, result);
+                offset += CHUNK;
+                if offset >= active.bytes {
+                    return;
+                }
             }
         } else if let Some(bytes) = map.extent.whole_chunks::<T>(cpu) {
             let (to, starts) = map.starts(displacement);
@@ -168,15 +183,18 @@ impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
         gate: &HostGate,
     ) {
         let env = Env(cpu[Reg::FLOAT_ENV]);
-        let (direction, flushes) = (gate.direction(env), env.has(Env::FLUSHES));
+        let controls = Controls::new(gate, env);
         simd.vectorize(
             #[inline(always)]
-            || match direction {
-                _ if !gate.is_open(env) => self.finish(simd, cpu, scalar, displacement, 0),
+            || match controls.direction {
+                _ if !gate.allows_attempt(env) => self.finish(simd, cpu, scalar, displacement, 0),
                 None => {
-                    self.start::<S, SHORT>(simd, cpu, scalar, displacement, Controls { direction: None, flushes: true })
+                    self.start::<S, SHORT>(simd, cpu, scalar, displacement, Controls { direction: None, ..controls })
                 }
-                Some(_) => self.start::<S, SHORT>(simd, cpu, scalar, displacement, Controls { direction, flushes }),
+                Some(_) if controls.needs_exact => self.finish(simd, cpu, scalar, displacement, 0),
+                Some(_) => {
+                    self.start::<S, SHORT>(simd, cpu, scalar, displacement, Controls { needs_exact: false, ..controls })
+                }
             },
         );
     }
@@ -209,7 +227,7 @@ impl<T: Lane, O: ChunkOp<T>> SimdKernel for MapKernel<T, O> {
     }
 }
 
-/// For AdvSIMD, where setting up a loop would take longer than the work.
+/// For vectors that compiled code may have written in pieces, and whose general loop would cost more than their work.
 struct Short<K>(K);
 
 impl<T: Lane, O: ChunkOp<T>> SimdKernel for Short<MapKernel<T, O>> {
@@ -328,7 +346,7 @@ impl Lanes {
     }
 
     pub fn copy(self, b: &Builder, to: Loc, source: impl Into<Source>) {
-        let whole = self.is_fixed();
+        let whole = self.mask.is_none() && !self.follows_vl && self.displacement.is_none();
         match source.into() {
             Source::Vector(from) if whole => b.copy(to, from, self.bytes()),
             Source::Scalar(value) if whole => b.splat(to, self.bytes(), self.size, value),

@@ -278,9 +278,10 @@ impl Lanes {
         let (extent, (table, entries), (indices, index_size)) = (Extent::new(self), table, indices);
         let kernel = with_size!(self.size, T => {
             Kernel::simd(Lookup::<T> { extent, to, table, entries, indices, index_size, keeps_missing, lane: PhantomData }) });
-        let is_plain = (self.size, index_size) == (Size::B, Size::B) && entries.is_multiple_of(BLOCK) && !keeps_missing;
+        let table_bytes = entries * self.size.bytes();
+        let is_plain = self.size == index_size && table_bytes.is_multiple_of(BLOCK) && !keeps_missing;
         let operands = [Operand::Vector(indices), Operand::Vector(table), Operand::Unused];
-        let shape = extent.shape(InlineOp::Lookup(entries / BLOCK), to, operands).filter(|_| is_plain);
+        let shape = extent.shape(InlineOp::Lookup(table_bytes / BLOCK), to, operands).filter(|_| is_plain);
         b.call(kernel.with_shape(shape), 0, 0);
     }
 

@@ -73,7 +73,7 @@ impl Tiers {
         if !(is_current && state.code.as_ref().is_some_and(|code| code.can_start_at(block))) {
             // Leaving compiled code and coming back costs as much as a few instructions.
             state.heat += function.block(block).instructions.len() as u64 + 4;
-            state.last_seen = Sighting { block, environment: cpu[Reg::FLOAT_ENV] };
+            state.last_seen = Sighting { block, environment: cpu[Reg::FLOAT_ENV], oddities: cpu.oddities };
             self.polls = self.polls.wrapping_add(1);
             match self.tiering {
                 Tiering::Adaptive if self.polls.is_multiple_of(32) => self.tend(recorder, id),

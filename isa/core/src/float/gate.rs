@@ -55,10 +55,10 @@ impl HostGate {
         env.0 & (self.rounding | Env::FLUSHES | self.inexact) == self.inexact && self.direction.is_none()
     }
 
-    /// Whether every usual attempt will do, if nothing is flushed.
+    /// Whether an inexact result would raise a flag that is not yet set.
     #[inline(always)]
-    pub fn is_open(&self, env: Env) -> bool {
-        env.0 & (self.barred | self.inexact) == self.inexact
+    pub fn needs_exact(&self, env: Env) -> bool {
+        self.inexact & !env.0 != 0
     }
 
     #[inline(always)]
@@ -69,12 +69,6 @@ impl HostGate {
     #[inline(always)]
     pub fn direction(&self, env: Env) -> Option<&'static Direction> {
         if env.has(self.rounding) { Direction::of(env.rounding()) } else { self.direction }
-    }
-
-    /// Whether the attempt will do, if the controls allow one and nothing is flushed.
-    #[inline(always)]
-    pub fn trusts<T: Lane>(&self, env: Env, attempt: Attempt<T>) -> bool {
-        attempt.exact | (attempt.usual & (env.0 & self.inexact == self.inexact))
     }
 
     /// Flushing to zero changes only an operation that meets a denormal.
@@ -90,7 +84,7 @@ impl HostGate {
     #[inline(always)]
     pub fn admits<T: Lane>(&self, env: Env, operands: [T; 3], attempt: Attempt<T>) -> bool {
         self.allows_attempt(env)
-            && self.trusts(env, attempt)
+            && attempt.exact | attempt.usual & !self.needs_exact(env)
             && !(env.has(Env::FLUSHES) && self.meets_denormal(operands, attempt.value))
     }
 }

@@ -96,7 +96,8 @@ impl OuterProduct {
         let Product::Float(format) = self.product else { return None };
         let [columns, changing] = [(); 2].map(|()| self.row.scratch(b));
         let sources = [self.tile.into(), b.constant(0).into(), columns.into()];
-        let map = Map::new(b, self.row.masked(Some(Bits::packed(changing))), self.tile, &sources);
+        let lanes = self.row.masked(Some(Bits::packed(changing))).displaced(b.constant(0));
+        let map = Map::new(b, lanes, self.tile, &sources);
         let kernel = match format.size() == self.row.size {
             true => map.float_kernel(FloatOp::MUL_ADD.on(format).silently())?,
             false => map.half_dot_kernel(true),

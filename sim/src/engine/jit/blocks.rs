@@ -29,7 +29,7 @@ pub fn word(index: u32) -> i32 {
 }
 
 /// Gives what the code points to.
-pub fn emit_function(builder: &mut FunctionBuilder, job: &Job, plan: &Plan, thunk: usize) -> Vec<Arc<helpers::Raised>> {
+pub fn emit_function(builder: &mut FunctionBuilder, job: &Job, plan: &Plan, thunk: usize) -> Vec<Arc<dyn Send + Sync>> {
     let first_block = parameters(builder)[4];
     let labels = job.blocks.iter().map(|_| builder.create_block()).collect();
     let variables = [(); Reg::COUNT].map(|()| builder.declare_var(I64));
@@ -49,7 +49,7 @@ pub fn emit_function(builder: &mut FunctionBuilder, job: &Job, plan: &Plan, thun
     emitter.ins().trap(ir::TrapCode::unwrap_user(1));
     emitter.emit_queued(&mut graph);
     emitter.emit_exits();
-    emitter.raised
+    emitter.referents
 }
 
 impl Emitter<'_, '_> {

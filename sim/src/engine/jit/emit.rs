@@ -15,7 +15,6 @@ use traces::{Block, BlockId, Frame};
 
 use super::checks::Check;
 use super::exits::PendingExit;
-use super::helpers::Raised;
 use super::leaves::InlinedCall;
 use super::plan::{CACHEABLE, Plan, RegSet, members};
 use super::vector_file::Held;
@@ -82,7 +81,8 @@ pub struct Emitter<'a, 'f> {
     pub exits: Vec<PendingExit>,
     /// Takes the frame, the clock, the place and the operand, and starts unwinding.
     pub unwind: ir::Block,
-    pub raised: Vec<Arc<Raised>>,
+    /// What the code holds the addresses of.
+    pub referents: Vec<Arc<dyn Send + Sync>>,
     thunk: usize,
     signatures: FxHashMap<Signature, ir::SigRef>,
 }
@@ -154,7 +154,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             retry: None,
             exits: Vec::new(),
             unwind,
-            raised: Vec::new(),
+            referents: Vec::new(),
             thunk,
             signatures: FxHashMap::default(),
         }
@@ -285,11 +285,22 @@ impl<'a, 'f> Emitter<'a, 'f> {
     /// Goes on in a new block unless `condition` holds.
     pub fn leave_if(&mut self, condition: Value, target: ir::Block) {
         if self.known(condition) != Some(0) {
-            let next = self.builder.create_block();
+            let is_cold = self.builder.current_block().is_some_and(|block| self.builder.func.layout.is_cold(block));
+            let next = if is_cold { self.cold_block() } else { self.builder.create_block() };
             self.ins().brif(condition, target, &[], next, &[]);
             self.builder.seal_block(next);
             self.builder.switch_to_block(next);
         }
+    }
+
+    /// Runs `closer_look` off the hot path if `condition` holds. What it does to the cache is undone.
+    pub fn look_closer_if(&mut self, condition: Value, closer_look: impl FnOnce(&mut Self)) {
+        let aside = self.cold_block();
+        self.leave_if(condition, aside);
+        self.join_all(&[], aside, |emitter| {
+            closer_look(emitter);
+            Vec::new()
+        });
     }
 
     pub fn leave_if_compared(&mut self, value: Value, relation: IntCC, constant: u64, target: ir::Block) {

@@ -1,13 +1,15 @@
 //! Floating point in line, for the results that the host gets right. The rest goes to the one definition.
 
+use std::sync::Arc;
+
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32, F64, I64};
 use cranelift_codegen::ir::{self, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, Value};
 use isa::float::{Env, Float, FloatOp, Format, HostGate, Orders, Rounding};
-use isa::{Reg, Size};
+use isa::{Loc, Reg, Size};
 
 use super::emit::Emitter;
-use super::helpers;
+use super::lanes::only_compares;
 use super::scalar::int_type;
 
 pub fn float_type(format: Format) -> Option<Type> {
@@ -42,6 +44,16 @@ pub fn acceptable_magnitudes(op: FloatOp, format: Format) -> (u64, u64) {
     (if matches!(op, FloatOp::Add | FloatOp::Sub) { 0 } else { 2 << format.fraction_bits() }, format.infinity() - 1)
 }
 
+/// Which operands make a zero result exact, if one of them is zero.
+pub fn factors(op: FloatOp) -> Option<[usize; 2]> {
+    match op {
+        FloatOp::Mul => Some([0, 1]),
+        FloatOp::MulAdd { .. } => Some([1, 2]),
+        FloatOp::Div | FloatOp::Sqrt => Some([0, 0]),
+        _ => None,
+    }
+}
+
 impl Emitter<'_, '_> {
     pub fn bitcast(&mut self, kind: Type, value: Value) -> Value {
         let value = match self.definition(value) {
@@ -54,12 +66,12 @@ impl Emitter<'_, '_> {
 
     /// Whether the guard of the rounding mode is likely to pass. A plain call costs less than one from a slow path.
     pub fn expects_host_rounding(&self, float: &Float) -> bool {
-        self.job.environment & HostGate::new(*float).rounding == 0
+        self.job.seen.environment & HostGate::new(*float).rounding == 0
     }
 
     /// `-ffast-math` flushes denormals to zero. Code for such a program looks for them, and not at the control.
     fn expects_flushing(&self) -> bool {
-        self.job.environment & Env::FLUSHES != 0
+        self.job.seen.environment & Env::FLUSHES != 0
     }
 
     /// Of an operation's operands and its result, those to look at. With each come the bits of a magnitude, and the
@@ -110,8 +122,8 @@ impl Emitter<'_, '_> {
         self.widen(bits, false)
     }
 
-    /// Leaves for `slow` if the magnitude of a number is outside the range.
-    fn check_magnitude(&mut self, value: Value, size: Size, (lowest, highest): (u64, u64), slow: ir::Block) -> Value {
+    /// Whether the magnitude of a number is outside the range.
+    fn is_out_of_range(&mut self, value: Value, size: Size, (lowest, highest): (u64, u64)) -> Value {
         // Doubling drops the sign, and the low half of a double does not matter.
         let (bits, dropped) = (self.bitcast(int_type(size), value), size.bits() - 32);
         let top = if dropped > 0 { self.ins().ushr_imm_u(bits, 32) } else { bits };
@@ -119,19 +131,40 @@ impl Emitter<'_, '_> {
         let [lowest, highest] = [lowest, highest].map(|bound| (bound >> dropped << 1) as u32);
         let doubled = self.ins().iadd(top, top);
         let above_lowest = self.plus(doubled, (lowest as i32).wrapping_neg().into());
-        let is_outside = self.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, above_lowest, i64::from(highest - lowest));
+        self.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, above_lowest, i64::from(highest - lowest))
+    }
+
+    fn check_magnitude(&mut self, value: Value, size: Size, range: (u64, u64), slow: ir::Block) -> Value {
+        let is_outside = self.is_out_of_range(value, size, range);
         self.leave_if(is_outside, slow);
         value
     }
 
+    /// Such a zero is exact, where another may have underflowed. On scalars or on vectors.
+    pub fn is_product_of_zero(&mut self, numbers: [Value; 3], zero: Value) -> Value {
+        let [result, a, b] = numbers.map(|number| self.ins().fcmp(FloatCC::Equal, number, zero));
+        let factor = self.ins().bor(a, b);
+        self.ins().band(result, factor)
+    }
+
+    /// How to call an operation's kernel when a guard fails. One fails every time until a result has been inexact.
+    pub fn slow_call(&self, float: &Float) -> fn(&mut Self, usize, &[Value]) -> Value {
+        let is_frequent = HostGate::new(*float).needs_exact(Env(self.job.seen.environment)) && !only_compares(float);
+        if is_frequent { Self::call } else { Self::call_rarely }
+    }
+
     pub fn float(&mut self, float: &Float, operands: [Value; 3]) -> Value {
-        let (helper, [a, b, c]) = (helpers::float as *const () as usize, operands);
-        let inputs = |emitter: &mut Self| [emitter.constant(std::ptr::from_ref(float) as u64), emitter.core, a, b, c];
-        let slow = self.cold_block();
-        let Some(usual) = self.usual_case(float, operands, slow) else {
-            let inputs = inputs(self);
-            return self.call(helper, &inputs);
+        let (kernel, [a, b, c]) = (Arc::new(float.kernel()), operands);
+        let (entry, captures) = kernel.raw_parts();
+        self.referents.push(kernel);
+        let call = |emitter: &mut Self, call: fn(&mut Self, usize, &[Value]) -> Value| {
+            let (base, offset) = emitter.address_of(Loc::SCALAR);
+            emitter.store(c, base, offset);
+            let inputs = [emitter.constant(captures as u64), emitter.core, a, b];
+            call(emitter, entry, &inputs)
         };
+        let slow = self.cold_block();
+        let Some(usual) = self.usual_case(float, operands, slow) else { return call(self, Self::call) };
         // A number stays in its host register for the next operation.
         let kind = self.type_of(usual);
         let size = if kind == F32 { Size::S } else { Size::D };
@@ -142,8 +175,7 @@ impl Emitter<'_, '_> {
             self.leave_if_compared(less_one, IntCC::UnsignedLessThan, largest, slow);
         }
         let result = self.join(usual, slow, |emitter| {
-            let inputs = inputs(emitter);
-            let bits = emitter.call_rarely(helper, &inputs);
+            let bits = call(emitter, emitter.slow_call(float));
             emitter.float_from_bits(kind, size, bits)
         });
         self.bits_of(size, result)
@@ -176,7 +208,18 @@ impl Emitter<'_, '_> {
             op if is_arithmetic(float) => {
                 self.check_environment(float, true, slow);
                 let result = self.arithmetic(op, [a, b, c]);
-                self.check_magnitude(result, size, acceptable_magnitudes(op, format), slow)
+                let range = acceptable_magnitudes(op, format);
+                let Some([a, b]) = factors(op).map(|factors| factors.map(|index| [a, b, c][index])) else {
+                    return Some(self.check_magnitude(result, size, range, slow));
+                };
+                let is_outside = self.is_out_of_range(result, size, range);
+                self.look_closer_if(is_outside, |emitter| {
+                    let zero = emitter.constant(0);
+                    let zero = emitter.float_from_bits(kind, size, zero);
+                    let is_excused = emitter.is_product_of_zero([result, a, b], zero);
+                    emitter.leave_if_compared(is_excused, IntCC::Equal, 0, slow);
+                });
+                result
             }
             Compare { .. } | CompareFlags { .. } | Min | Max | MinNumber | MaxNumber => {
                 self.check_environment(float, false, slow);

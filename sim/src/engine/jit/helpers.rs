@@ -1,7 +1,6 @@
 //! What compiled code calls for the work that it does not do in line.
 
-use isa::float::{Env, Float};
-use isa::{Isa, Loc, Reg, Signal};
+use isa::{Isa, Loc, Signal};
 use traces::{BlockId, FunctionId};
 
 use crate::engine::Core;
@@ -11,10 +10,6 @@ pub struct Raised {
     pub signal: Signal,
     pub ticks: u64,
     pub address: u64,
-}
-
-pub extern "C" fn float(float: &Float, core: &mut Core, a: u64, b: u64, c: u64) -> u64 {
-    float.apply(Env::of(&mut core.cpu[Reg::FLOAT_ENV]), [a, b, c])
 }
 
 /// These signals have a helper each, which does nothing to tell them apart.

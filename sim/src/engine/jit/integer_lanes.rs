@@ -7,7 +7,9 @@ use isa::IntOp::{self, *};
 use isa::{FixedRounding, Relation, Size};
 
 use super::emit::Emitter;
-use super::lanes::Doubts;
+use super::lanes::{Doubts, vector_type};
+use super::scalar::int_type;
+use super::vector_file::PIECE;
 
 /// Whether [`Emitter::integer_lanes`] can do it. `is_uniform` says that the second operand is a scalar.
 pub fn has_integer_instructions(op: IntOp, size: Size, is_uniform: bool) -> bool {
@@ -19,6 +21,8 @@ pub fn has_integer_instructions(op: IntOp, size: Size, is_uniform: bool) -> bool
             HalvingAdd(rounding) => rounding != FixedRounding::Dynamic,
             HalvingSub(rounding) => rounding == FixedRounding::Down,
             ShiftLeft | ShiftRight | RotateRight => is_uniform,
+            MulHigh => size < Size::D,
+            DoublingMulAddHigh { rounding, .. } => rounding != FixedRounding::Dynamic && size < Size::D,
             Dot { ways, .. } => ways == 4 && size == Size::S,
             _ => false,
         }
@@ -44,6 +48,27 @@ impl Emitter<'_, '_> {
             MulAdd | MulSub => {
                 let product = self.product(size, b, c);
                 self.add_or_subtract(a, product, op == MulSub)
+            }
+            MulHigh => {
+                let products = self.wide_products(a, b, signed);
+                self.high_halves(products, size)
+            }
+            DoublingMulAddHigh { rounding, subtract } => {
+                // The sum is halved, so that it fits. Its top two bits differ if it saturates.
+                let (products, addends) = (self.wide_products(b, c, true), self.widened(a, true));
+                let half_unit = u64::from(rounding == FixedRounding::NearestUp) * size.sign_bit() / 2;
+                let (half_unit, point) = (self.splat_constant(size.doubled(), half_unit), i64::from(size.bits() - 1));
+                let sums = [0, 1].map(|part| {
+                    let addend = self.ins().ishl_imm_u(addends[part], point);
+                    let rounded = self.ins().iadd(addend, half_unit);
+                    self.add_or_subtract(rounded, products[part], subtract)
+                });
+                let doubled = sums.map(|sum| self.ins().iadd(sum, sum));
+                let [halved, result] = [sums, doubled].map(|wide| self.high_halves(wide, size));
+                let tops = self.ins().bxor(halved, result);
+                let saturates = self.negative_lanes(size, tops);
+                doubts.unusual = self.gathered(doubts.unusual, saturates, doubts.active);
+                result
             }
             Abs => self.ins().iabs(a),
             AbsDiff => {
@@ -213,10 +238,30 @@ impl Emitter<'_, '_> {
         tops.map(|top| if signed { self.ins().sshr_imm_u(top, 8) } else { self.ins().ushr_imm_u(top, 8) })
     }
 
+    /// The first half of the lanes and the second, at twice the width.
+    fn widened(&mut self, lanes: Value, signed: bool) -> [Value; 2] {
+        match signed {
+            true => [self.ins().swiden_low(lanes), self.ins().swiden_high(lanes)],
+            false => [self.ins().uwiden_low(lanes), self.ins().uwiden_high(lanes)],
+        }
+    }
+
+    fn wide_products(&mut self, a: Value, b: Value, signed: bool) -> [Value; 2] {
+        let [a, b] = [a, b].map(|lanes| self.widened(lanes, signed));
+        [0, 1].map(|part| self.ins().imul(a[part], b[part]))
+    }
+
+    /// Undoes [`Emitter::widened`], but keeps the top of each wide lane.
+    fn high_halves(&mut self, wide: [Value; 2], size: Size) -> Value {
+        let bytes = size.bytes() as u32;
+        let origin = |byte: u32| (byte / bytes * 2 + 1) * bytes + byte % bytes;
+        let tops = self.gather(|byte| Some((wide[(origin(byte) / PIECE) as usize], origin(byte) % PIECE)));
+        self.bitcast(vector_type(int_type(size)), tops)
+    }
+
     /// In the form that Cranelift turns into one instruction.
     fn pair_products(&mut self, a: Value, b: Value) -> Value {
-        let (low, high) = ([a, b].map(|one| self.ins().swiden_low(one)), [a, b].map(|one| self.ins().swiden_high(one)));
-        let [low, high] = [low, high].map(|[a, b]| self.ins().imul(a, b));
+        let [low, high] = self.wide_products(a, b, true);
         self.ins().iadd_pairwise(low, high)
     }
 }

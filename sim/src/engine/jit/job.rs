@@ -1,6 +1,6 @@
 //! What the compiler is given: a copy of one function, and of the small leaves that it calls.
 
-use isa::{Flow, Instruction, Isa, Op, Signal};
+use isa::{Flow, Instruction, Isa, Oddities, Op, Signal};
 use rustc_hash::FxHashMap;
 use traces::{Block, BlockId, Exit, Function, FunctionId, Kind, Location, Recorder, Shortcut};
 
@@ -19,11 +19,13 @@ pub enum Scrutiny {
     Rules,
 }
 
-/// Where a function was last interpreted, and in what floating-point environment.
+/// Where a function was last interpreted, and what the state then suggested of its future.
 #[derive(Clone, Copy, Default)]
 pub struct Sighting {
     pub block: BlockId,
+    /// The floating-point controls and flags.
     pub environment: u64,
+    pub oddities: Oddities,
 }
 
 pub struct Job {
@@ -33,8 +35,7 @@ pub struct Job {
     pub is_watched: bool,
     pub scrutiny: Scrutiny,
     pub isa: Isa,
-    /// The floating-point controls that are likely to be set.
-    pub environment: u64,
+    pub seen: Sighting,
     pub blocks: Vec<Block>,
     pub counts: Vec<u64>,
     pub included: Vec<bool>,
@@ -84,7 +85,7 @@ impl Job {
             is_watched,
             scrutiny,
             isa: recorder.isa(),
-            environment: seen.environment,
+            seen,
             blocks,
             counts,
             included,

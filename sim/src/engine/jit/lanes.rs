@@ -7,7 +7,7 @@ use isa::float::{Float, FloatOp, Orders};
 use isa::{InlineOp, Operand, Shape, Size};
 
 use super::emit::Emitter;
-use super::float::{acceptable_magnitudes, converts_words, float_type, is_arithmetic};
+use super::float::{acceptable_magnitudes, converts_words, factors, float_type, is_arithmetic};
 use super::integer_lanes::has_integer_instructions;
 use super::scalar::int_type;
 use super::vector_file::{Content, PIECE, pieces};
@@ -19,6 +19,8 @@ pub struct Doubts {
     pub active: Option<Value>,
     /// The kernel must do the whole operation again if any is set.
     pub unusual: Option<Value>,
+    /// Spend more work, so as not to doubt the products of a zero.
+    pub excuses_zeros: bool,
     pub saturated: Option<Value>,
 }
 
@@ -41,7 +43,7 @@ pub fn has_instructions(shape: &Shape) -> bool {
                 && float.format.size() == size
         }
         InlineOp::Int { op, .. } => has_integer_instructions(*op, size, shape.operands[1] == Operand::Scalar),
-        InlineOp::Lookup(blocks) => *blocks <= 4,
+        InlineOp::Lookup(blocks) => *blocks <= 4 && size < Size::Q,
         InlineOp::Shuffle(blocks) => blocks.iter().all(|contributions| contributions.len() <= 4),
         InlineOp::Resize { from, .. } => from.log2() <= size.log2() + 2 && *from < Size::Q,
         InlineOp::Pack { spacing, .. } => *spacing == Size::B || *spacing == size,
@@ -77,7 +79,10 @@ impl Emitter<'_, '_> {
             }
             (&InlineOp::Lookup(blocks), [Operand::Vector(indices), Operand::Vector(table), _]) => {
                 let table = self.read_pieces(table, blocks as u32 * PIECE);
-                self.read_pieces(indices, bytes).into_iter().map(|indices| self.look_up(indices, &table)).collect()
+                self.read_pieces(indices, bytes)
+                    .into_iter()
+                    .map(|indices| self.look_up(indices, size, &table))
+                    .collect()
             }
             (&InlineOp::Expand { from, spacing }, _) => {
                 let word = self.read_lane(from, Size::D);
@@ -144,13 +149,22 @@ impl Emitter<'_, '_> {
             _ if only_compares(&float) => self.compare_floats(float.op, size, [a, b], operands, doubts),
             FloatOp::FromInt { .. } => self.ins().fcvt_from_sint(floats, a),
             FloatOp::ToInt { .. } => {
-                self.check_magnitudes(a, size, (0, float.format.encode(size.sign_bit() as f64) - 1), doubts);
+                let too_large = self.out_of_range(a, size, (0, float.format.encode(size.sign_bit() as f64) - 1));
+                doubts.unusual = self.gathered(doubts.unusual, too_large, doubts.active);
                 self.ins().fcvt_to_sint_sat(kind, operands[0])
             }
             op => {
                 let result = self.arithmetic(op, operands);
                 let bits = self.bitcast(kind, result);
-                self.check_magnitudes(bits, size, acceptable_magnitudes(op, float.format), doubts);
+                let mut outside = self.out_of_range(bits, size, acceptable_magnitudes(op, float.format));
+                if let Some([a, b]) = factors(op).filter(|_| doubts.excuses_zeros) {
+                    let zero = self.vector_constant([0; _]);
+                    let zero = self.bitcast(floats, zero);
+                    let excused = self.is_product_of_zero([result, operands[a], operands[b]], zero);
+                    let excused = self.bitcast(I32X4, excused);
+                    outside = self.ins().band_not(outside, excused);
+                }
+                doubts.unusual = self.gathered(doubts.unusual, outside, doubts.active);
                 bits
             }
         };
@@ -196,8 +210,8 @@ impl Emitter<'_, '_> {
         self.ins().bitselect(equal, tied, winner)
     }
 
-    /// Doubts the floating-point lanes whose magnitude is outside the range. The low half of a double does not matter.
-    fn check_magnitudes(&mut self, bits: Value, size: Size, (lowest, highest): (u64, u64), doubts: &mut Doubts) {
+    /// The floating-point lanes whose magnitude is outside the range. The low half of a double does not matter.
+    fn out_of_range(&mut self, bits: Value, size: Size, (lowest, highest): (u64, u64)) -> Value {
         let (dropped, sign) = (size.bits() - 32, Size::S.sign_bit());
         let [lowest, highest] = [lowest, highest].map(|bound| bound >> dropped);
         // Shifted so that the range starts at the lowest signed number, one signed comparison tests it.
@@ -208,7 +222,6 @@ impl Emitter<'_, '_> {
         let bits = self.bitcast(I32X4, bits);
         let magnitudes = self.ins().band(bits, unsigned);
         let shifted = self.ins().iadd(magnitudes, shift);
-        let outside = self.ins().icmp(IntCC::SignedGreaterThan, shifted, limit);
-        doubts.unusual = self.gathered(doubts.unusual, outside, doubts.active);
+        self.ins().icmp(IntCC::SignedGreaterThan, shifted, limit)
     }
 }

@@ -81,7 +81,7 @@ pub struct Code {
     pub version: u32,
     pub scrutiny: Scrutiny,
     /// The code holds their addresses.
-    _raised: Vec<Arc<helpers::Raised>>,
+    _referents: Vec<Arc<dyn Send + Sync>>,
     entry: Entry,
     starts: Vec<bool>,
     isa: Isa,
@@ -163,14 +163,14 @@ impl Compiler {
         if self.thunk.is_none() {
             self.thunk = self.define(emit::thunk_signature(), |builder| emit::emit_thunk(builder, convention));
         }
-        let (thunk, plan, mut raised) = (self.thunk?, plan::Plan::new(&job), Vec::new());
+        let (thunk, plan, mut referents) = (self.thunk?, plan::Plan::new(&job), Vec::new());
         let address = self.define(signature(convention, 5, 2), |builder| {
-            raised = blocks::emit_function(builder, &job, &plan, thunk);
+            referents = blocks::emit_function(builder, &job, &plan, thunk);
         })?;
         // SAFETY: the function has just been defined with the signature of `Entry`.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(std::ptr::with_exposed_provenance(address)) };
         let Job { function, version, scrutiny, isa, .. } = job;
-        Some(Code { function, version, scrutiny, _raised: raised, entry, starts: plan.starts, isa })
+        Some(Code { function, version, scrutiny, _referents: referents, entry, starts: plan.starts, isa })
     }
 
     /// Gives the address of the new function.

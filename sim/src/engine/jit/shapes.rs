@@ -7,6 +7,7 @@ use traces::Block;
 
 use super::checks::Check;
 use super::emit::Emitter;
+use super::float::factors;
 use super::lanes::{Doubts, has_instructions, only_compares};
 use super::scalar::int_type;
 use super::vector_file::{Address, Content, PIECE, pieces};
@@ -23,6 +24,11 @@ fn can_inline(shape: &Shape, bytes: u32, longest: u32) -> bool {
         _ => longest,
     };
     has_instructions(shape) && bytes <= longest && (bytes.is_power_of_two() || bytes.is_multiple_of(PIECE))
+}
+
+fn can_blend(shape: &Shape) -> bool {
+    use InlineOp::*;
+    !(shape.is_displaced || matches!(shape.op, LoadRepeated | LoadFields(_) | StoreFields(_) | Pack { .. }))
 }
 
 pub fn longest_inline(block: &Block) -> u32 {
@@ -59,7 +65,10 @@ impl Emitter<'_, '_> {
         let mut values: Vec<Value> = results.iter().map(|&(.., value)| value).collect();
         if is_guarded {
             values = self.join_all(&values, slow, |emitter| {
-                call(emitter, Self::call_rarely);
+                call(
+                    emitter,
+                    if let InlineOp::Float(float) = &shape.op { emitter.slow_call(float) } else { Self::call_rarely },
+                );
                 results.iter().map(|&(at, bytes, like)| emitter.reread(at, bytes, like)).collect()
             });
         }
@@ -87,9 +96,9 @@ impl Emitter<'_, '_> {
 
     /// Whether to apply the predicate lane by lane, rather than hope that it is all true.
     fn blends(&self, shape: &Shape) -> bool {
-        use InlineOp::*;
         let instruction = &self.block.instructions[self.index];
-        // Outside a loop, a predicate that has just been made from a count is that of a short copy or a tail.
+        // Outside a long loop, a predicate that has just been made from a count is often that of a tail.
+        let seen = if self.block.is_checkpoint { self.block.instructions.len() } else { self.index };
         let is_counted = |one: &Instruction| {
             one.class == Class::Predicate
                 && one.writes.intersects(instruction.reads)
@@ -97,9 +106,13 @@ impl Emitter<'_, '_> {
         };
         let is_sparse = instruction.work.follows_vl
             || instruction.reads.intersects(self.plan.sparse_predicates)
-            || !self.block.is_checkpoint && self.block.instructions[..self.index].iter().any(is_counted);
-        let is_special = matches!(shape.op, LoadRepeated | LoadFields(_) | StoreFields(_));
-        is_sparse && !is_special && !shape.is_displaced
+            || !self.is_long_loop() && self.block.instructions[..seen].iter().any(is_counted);
+        is_sparse && can_blend(shape)
+    }
+
+    /// Whether the block is part of a loop that goes round so often that its last, partial vector does not matter.
+    fn is_long_loop(&self) -> bool {
+        self.inlined.is_none() && self.plan.in_long_loop[self.id.index()]
     }
 
     /// Emits the fast path. It reads all its operands before the first jump to `slow`, and says whether there is one.
@@ -107,12 +120,21 @@ impl Emitter<'_, '_> {
         let (mut guards, mut masks, mut doubts) = (Vec::new(), None, Doubts::default());
         if let Some(needed) = shape.vl {
             let vl = self.get(Reg::VL);
-            guards.push(self.mismatch(vl, u64::MAX, needed));
+            match can_blend(shape) && self.job.seen.oddities.short_vectors && !self.is_long_loop() {
+                true => masks = Some(self.leading_lanes(vl, shape.size, shape.bytes)),
+                false => guards.push(self.mismatch(vl, u64::MAX, needed)),
+            }
         }
         if let Some(WordTest { at, mask, value }) = shape.predicate {
             let word = self.read_lane(at, Size::D);
             match shape.spacing.filter(|_| self.blends(shape)) {
-                Some(spacing) => masks = Some(self.expand(word, spacing, shape.size, shape.bytes)),
+                Some(spacing) => {
+                    let mut active = self.expand(word, spacing, shape.size, shape.bytes);
+                    for (lanes, within_vl) in active.iter_mut().zip(masks.into_iter().flatten()) {
+                        *lanes = self.ins().band(*lanes, within_vl);
+                    }
+                    masks = Some(active);
+                }
                 None => guards.push(self.mismatch(word, mask, value)),
             }
         }
@@ -132,9 +154,21 @@ impl Emitter<'_, '_> {
             InlineOp::Pack { spacing, governing, keeps } => (vec![self.pack(shape, spacing, governing, keeps)], 0),
             _ => (self.compute(shape, scalars, masks.as_deref(), &mut doubts), 0),
         };
-        guards.extend(doubts.unusual.map(|lanes| self.ins().vhigh_bits(I32, lanes)));
         guards.retain(|&guard| self.known(guard) != Some(0));
         guards.iter().for_each(|&guard| self.leave_if(guard, slow));
+        let multiplies = matches!(&shape.op, InlineOp::Float(float) if factors(float.op).is_some());
+        match doubts.unusual.map(|lanes| self.ins().vhigh_bits(I32, lanes)) {
+            // Reading the operands again spares the hot path from keeping them.
+            Some(any) if multiplies && self.job.seen.oddities.extreme_results => self.look_closer_if(any, |emitter| {
+                let mut doubts = Doubts { excuses_zeros: true, ..Doubts::default() };
+                emitter.forget_vectors();
+                emitter.compute(shape, scalars, masks.as_deref(), &mut doubts);
+                let any = doubts.unusual.map_or(any, |lanes| emitter.ins().vhigh_bits(I32, lanes));
+                emitter.leave_if(any, slow);
+            }),
+            Some(any) => self.leave_if(any, slow),
+            None => {}
+        }
         doubts.saturated.into_iter().for_each(|lanes| self.note_saturation(lanes));
         if span > 0 {
             let access = if is_store { Access::Write } else { Access::Read };
@@ -159,7 +193,7 @@ impl Emitter<'_, '_> {
         };
         let results = lengths.into_iter().zip(values).enumerate();
         let results = results.map(|(index, (bytes, value))| (shape.to + index * bytes as usize, bytes, value));
-        (results.collect(), span > 0 || !guards.is_empty())
+        (results.collect(), span > 0 || !guards.is_empty() || doubts.unusual.is_some())
     }
 
     /// Whether a load or store passes through no cached value.

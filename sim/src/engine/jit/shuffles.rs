@@ -92,7 +92,17 @@ impl Emitter<'_, '_> {
         pieces(bytes).map(piece).collect()
     }
 
-    pub fn look_up(&mut self, indices: Value, table: &[Value]) -> Value {
+    pub fn look_up(&mut self, mut indices: Value, size: Size, table: &[Value]) -> Value {
+        if size > Size::B {
+            // From the index of each lane to those of its bytes.
+            let entries = self.splat_constant(size, (u64::from(PIECE) * table.len() as u64) >> size.log2());
+            let lanes = self.bitcast(vector_type(int_type(size)), indices);
+            let bounded = self.ins().umin(lanes, entries);
+            let firsts = self.ins().ishl_imm_u(bounded, i64::from(size.log2()));
+            let firsts = self.gather(|byte| Some((firsts, byte >> size.log2() << size.log2())));
+            let within = self.vector_constant(std::array::from_fn(|byte| (byte % size.bytes()) as u8));
+            indices = self.ins().bor(firsts, within);
+        }
         let (indices, nothing) = (self.bitcast(I8X16, indices), self.vector_constant([0; _]));
         table.iter().enumerate().fold(nothing, |found, (block, &entries)| {
             let (entries, first) = (self.bitcast(I8X16, entries), self.vector_constant([16 * block as u8; _]));
@@ -111,6 +121,16 @@ impl Emitter<'_, '_> {
             let own = self.vector_constant(std::array::from_fn(|byte| 1 << (bit(byte as u32) % 8)));
             let set = self.ins().band(spread, own);
             self.ins().icmp(IntCC::Equal, set, own)
+        };
+        pieces(bytes).map(piece).collect()
+    }
+
+    /// Lanes of all ones below `count`, which is at most their number, and of zeros from there on.
+    pub fn leading_lanes(&mut self, count: Value, size: Size, bytes: u32) -> Vec<Value> {
+        let count = self.repeated(Size::B, count);
+        let piece = |(offset, _): (u32, u32)| {
+            let lanes = self.vector_constant(std::array::from_fn(|byte| ((offset + byte as u32) >> size.log2()) as u8));
+            self.ins().icmp(IntCC::SignedGreaterThan, count, lanes)
         };
         pieces(bytes).map(piece).collect()
     }

@@ -40,7 +40,7 @@ impl Emitter<'_, '_> {
         let (ticks, address) = (self.block.costs[self.index].into(), self.block.instructions[self.index].address);
         let raised = Arc::new(Raised { signal, ticks, address });
         let inputs = [self.constant(Arc::as_ptr(&raised) as u64), self.core, self.frame, self.clock(), value];
-        self.raised.push(raised);
+        self.referents.push(raised);
         call(self, helpers::signaller(signal), &inputs)
     }
 

@@ -58,7 +58,7 @@ fn size_of_length(bytes: u32) -> Size {
 }
 
 impl Emitter<'_, '_> {
-    fn address_of(&self, at: Loc) -> Address {
+    pub fn address_of(&self, at: Loc) -> Address {
         (self.core, (offset_of!(Core, cpu) + offset_of!(Cpu, vectors)) as i32 + at.0 as i32)
     }
 
@@ -118,6 +118,16 @@ impl Emitter<'_, '_> {
             }
             Some((Content::Vector(vector), skipped)) => {
                 Content::Vector(self.gather(|byte| Some((vector, (byte + skipped) % PIECE))))
+            }
+            // A host cannot forward two stores to one load.
+            _ if bytes > 4 && self.cache.vectors.iter().any(|held| held.overlaps(&(at.0..at.0 + bytes))) => {
+                let half = bytes / 2;
+                let halves = [at, at + half as usize].map(|at| self.read_vector(at, half));
+                let content =
+                    Content::Vector(self.gather(|byte| Some((halves[(byte / half % 2) as usize], byte % half))));
+                self.settle(at.0..at.0 + bytes);
+                self.hold(Held { at: at.0, bytes, content, is_stored: true });
+                content
             }
             _ => {
                 self.settle(at.0..at.0 + bytes);

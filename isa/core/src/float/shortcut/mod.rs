@@ -2,12 +2,15 @@
 
 mod conversions;
 mod exponents;
+mod scalar;
+
+pub(super) use scalar::try_apply;
 
 use super::host::{self, Attempt, HostFloat};
-use super::{Direction, Env, Float, FloatOp, Format, HostGate, Orders};
+use super::{Direction, Float, FloatOp, Format, Orders};
 use crate::Lane;
 
-/// The host computation of an operation, from three lanes and the direction that its [`HostGate`] gives.
+/// The host computation of an operation, from three lanes and the direction that its [`HostGate`](super::HostGate) gives.
 pub trait Shortcut<T>: Fn(T, T, T, Option<&Direction>) -> Attempt<T> + Copy + Send + Sync + 'static {}
 
 impl<T, F: Fn(T, T, T, Option<&Direction>) -> Attempt<T> + Copy + Send + Sync + 'static> Shortcut<T> for F {}
@@ -225,23 +228,4 @@ fn arithmetic<C: Carried, V: Visitor>(op: FloatOp, visitor: V) -> Option<V::Outp
 #[inline(always)]
 fn flipped<C: Carried>(bits: C::Bits, sign: u64) -> C::Host {
     C::load(Lane::truncate(bits.extend() ^ sign))
-}
-
-struct Scalar([u64; 3], Option<&'static Direction>);
-
-impl Visitor for Scalar {
-    type Output = Attempt<u64>;
-
-    #[inline(always)]
-    fn visit<T: Lane>(self, attempt: impl Shortcut<T>) -> Attempt<u64> {
-        let [a, b, c] = self.0.map(T::truncate);
-        attempt(a, b, c, self.1).map(T::extend)
-    }
-}
-
-#[inline]
-pub(super) fn try_apply(float: Float, env: Env, operands: [u64; 3]) -> Option<u64> {
-    let gate = HostGate::new(float);
-    let attempt = gate.allows_attempt(env).then(|| find(float, Scalar(operands, gate.direction(env))))??;
-    gate.admits(env, operands, attempt).then_some(attempt.value)
 }
