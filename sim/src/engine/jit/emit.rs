@@ -248,7 +248,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
         }
         let [mask, wanted] = [mask, wanted].map(|constant| self.constant(constant));
         let bits = self.binary(isa::BinaryOp::And, word, mask);
-        let value = self.compare(isa::Relation::NotEqual, bits, wanted);
+        let value = self.binary(isa::BinaryOp::Xor, bits, wanted);
         self.cache.mismatches.push((key, value));
         value
     }

@@ -1,6 +1,6 @@
 //! Kernels. One with a shape is done in line if it is short, and called only when a guard fails.
 
-use cranelift_codegen::ir::types::{I8X16, I32, I64};
+use cranelift_codegen::ir::types::{I8X16, I64};
 use cranelift_codegen::ir::{self, InstBuilder, Value};
 use isa::{Access, BinaryOp, Class, InlineOp, Instruction, Kernel, Loc, Reg, Shape, Size, VectorSet, WordTest};
 use traces::Block;
@@ -155,16 +155,15 @@ impl Emitter<'_, '_> {
             _ => (self.compute(shape, scalars, masks.as_deref(), &mut doubts), 0),
         };
         guards.retain(|&guard| self.known(guard) != Some(0));
-        guards.iter().for_each(|&guard| self.leave_if(guard, slow));
+        let guard = guards.iter().copied().reduce(|all, guard| self.ins().bor(all, guard));
         let multiplies = matches!(&shape.op, InlineOp::Float(float) if factors(float.op).is_some());
-        match doubts.unusual.map(|lanes| self.ins().vhigh_bits(I32, lanes)) {
+        match self.any_fails(guard, &doubts) {
             // Reading the operands again spares the hot path from keeping them.
             Some(any) if multiplies && self.job.seen.oddities.extreme_results => self.look_closer_if(any, |emitter| {
                 let mut doubts = Doubts { excuses_zeros: true, ..Doubts::default() };
                 emitter.forget_vectors();
                 emitter.compute(shape, scalars, masks.as_deref(), &mut doubts);
-                let any = doubts.unusual.map_or(any, |lanes| emitter.ins().vhigh_bits(I32, lanes));
-                emitter.leave_if(any, slow);
+                emitter.any_fails(guard, &doubts).into_iter().for_each(|any| emitter.leave_if(any, slow));
             }),
             Some(any) => self.leave_if(any, slow),
             None => {}
@@ -194,6 +193,12 @@ impl Emitter<'_, '_> {
         let results = lengths.into_iter().zip(values).enumerate();
         let results = results.map(|(index, (bytes, value))| (shape.to + index * bytes as usize, bytes, value));
         (results.collect(), span > 0 || !guards.is_empty() || doubts.unusual.is_some())
+    }
+
+    /// One value for all, since branches cost more than arithmetic.
+    fn any_fails(&mut self, guard: Option<Value>, doubts: &Doubts) -> Option<Value> {
+        let unusual = doubts.unusual.map(|lanes| self.ins().vhigh_bits(I64, lanes));
+        guard.into_iter().chain(unusual).reduce(|guard, unusual| self.ins().bor(guard, unusual))
     }
 
     /// Whether a load or store passes through no cached value.
