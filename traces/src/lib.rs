@@ -20,7 +20,8 @@ pub use conventions::*;
 pub use ledger::{Category, Event, Ledger, TICKS_PER_CYCLE};
 pub use profile::*;
 pub use record::{
-    Call, Frame, Histograms, Limit, Reading, Record, Recorder, SmeState, Stack, Timeline, Unit, VectorShape, Waits, Za,
+    Call, Frame, Histograms, Limit, Reading, Record, Recorder, SmeState, Stack, Target, Timeline, Unit, VectorShape,
+    Waits, Za,
 };
 pub use rules::{
     Convention, Finding, Interface, ModeInterface, Place, Problem, Rule, Rules, Severity, Shortcut, ThreadRules,

@@ -64,8 +64,8 @@ impl A64 {
     pub fn enter_kernel(&self, cpu: &mut Cpu) {
         set_streaming(cpu, self.lengths, false);
         let bytes = self.lengths.vector;
-        for register in cpu.vectors.bytes_mut(Loc::REGISTERS, 32 * bytes).chunks_mut(bytes) {
-            register[16..].fill(0);
+        for offset in (16..bytes).step_by(16) {
+            (0..32).for_each(|number| cpu.vectors.write(Loc::REGISTERS + (number * bytes + offset), 0u128));
         }
         cpu.vectors.bytes_mut(Loc::PREDICATES, 17 * Loc::PREDICATE_STRIDE).fill(0);
     }

@@ -157,17 +157,17 @@ impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
                     return;
                 }
             }
-        } else if let Some(bytes) = map.extent.whole_chunks::<T>(cpu) {
-            let (to, starts) = map.starts(displacement);
-            loop {
-                if offset == bytes {
-                    return;
-                }
+        } else if map.extent.is_dense(cpu) {
+            let (bytes, (to, starts)) = (map.extent.lanes.live_count(cpu) * size_of::<T>(), map.starts(displacement));
+            while offset + CHUNK <= bytes {
                 let [a, b, c] = map.places(starts, offset);
                 let operands = [cpu.vectors.read(a), cpu.vectors.read(b), cpu.vectors.read(c)];
                 let Some(result) = self.op.apply_quickly(simd, cpu, operands, scalar, controls) else { break };
                 cpu.vectors.write(to + offset, result);
                 offset += CHUNK;
+            }
+            if offset == bytes {
+                return;
             }
         }
         self.finish(simd, cpu, scalar, displacement, offset);

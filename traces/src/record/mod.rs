@@ -10,6 +10,7 @@ mod histograms;
 mod lazy_saves;
 mod reserved;
 mod stack;
+mod targets;
 mod timeline;
 mod unit;
 mod watch;
@@ -18,6 +19,7 @@ pub use arena::Record;
 pub use histograms::Histograms;
 use lazy_saves::Rows;
 pub use stack::{Frame, Stack};
+pub use targets::Target;
 pub use timeline::{Reading, SmeState, Timeline, VectorShape, Za};
 pub use unit::{Unit, Waits};
 
@@ -69,6 +71,7 @@ pub struct Recorder {
     pub stack: Stack,
     pub(crate) isa: Isa,
     pub unit: Unit,
+    pub targets: [Target; Target::COUNT],
     pub(crate) functions: Vec<Function>,
     function_ids: FxHashMap<Location, FunctionId>,
     /// Where the calls that have been made return to.
@@ -92,6 +95,7 @@ impl Recorder {
             stack: Stack::new()?,
             isa,
             unit: Unit::new(waits),
+            targets: bytemuck::Zeroable::zeroed(),
             functions: Vec::new(),
             function_ids: FxHashMap::default(),
             resume_points: FxHashMap::default(),
@@ -225,7 +229,8 @@ impl Recorder {
         let context = self.edges.get(&(self.context_at(self.stack.depth()), block.exit_address, key))?;
         let callee = self.contexts[context.index()].record;
         (self.arena[(callee, Record::KEY)] == key && self.arena[(callee, Record::HISTOGRAMS)] != 0).then(|| {
-            self.arena[(record, block.link())] = callee.0;
+            let target = Target { link: record.0 + 8 * u64::from(block.link()), callee };
+            (self.arena[(record, block.link())], self.targets[target.place(key)]) = (callee.0, target);
             callee
         })
     }

@@ -5,13 +5,14 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{self, InstBuilder, Value};
-use traces::{BlockId, Call, Frame, Histograms, Location, Record};
+use traces::{BlockId, Call, Frame, Histograms, Location, Record, Target};
 
 use super::blocks::word;
 use super::emit::{Cache, Emitter, arguments, control};
 use super::exits::place;
 use super::plan::RegSet;
 use super::{AT_EXIT, RETURNED, UNWINDING, helpers};
+use crate::engine::Core;
 
 /// The offset of a field of the callee's frame from the caller's frame.
 macro_rules! callee {
@@ -37,14 +38,8 @@ impl Emitter<'_, '_> {
         let mut record = self.load(I64, self.record, word(self.block.link()));
         if let Some(key) = key {
             let (linked, relink) = (self.load(I64, record, word(Record::KEY)), self.cold_block());
-            let differs = self.ins().icmp(IntCC::NotEqual, linked, key);
-            self.leave_if(differs, relink);
-            record = self.join(record, relink, |emitter| {
-                let inputs = [emitter.constant(emitter.id.0.into()), emitter.core, emitter.frame, clock, key];
-                let record = emitter.call(helpers::link as *const () as usize, &inputs);
-                emitter.leave_if_compared(record, IntCC::Equal, 0, interpreter);
-                record
-            });
+            self.leave_unless_equal(linked, key, relink);
+            record = self.join(record, relink, |emitter| emitter.other_callee(key, interpreter));
         }
         let code = self.load(I64, record, word(Record::ENGINE));
         self.leave_if_compared(code, IntCC::Equal, 0, interpreter);
@@ -76,6 +71,32 @@ impl Emitter<'_, '_> {
         if resume.is_none() {
             self.ins().return_(&[key, clock]);
         }
+    }
+
+    /// The record for an indirect call that its link does not lead to.
+    fn other_callee(&mut self, key: Value, interpreter: ir::Block) -> Value {
+        let (link, unknown) = (self.plus(self.record, word(self.block.link()).into()), self.cold_block());
+        let mixed = self.ins().bxor(link, key);
+        let hash = self.ins().imul_imm_s(mixed, Target::MULTIPLIER as i64);
+        let place = self.ins().ushr_imm_u(hash, i64::from(Target::SHIFT));
+        let offset = self.ins().imul_imm_s(place, size_of::<Target>() as i64);
+        let target = self.builder.ins().iadd(self.core, offset);
+        let [owner, record] = [offset_of!(Target, link), offset_of!(Target, callee)]
+            .map(|field| self.load(I64, target, (offset_of!(Core, recorder.targets) + field) as i32));
+        self.leave_unless_equal(owner, link, unknown);
+        let its_key = self.load(I64, record, word(Record::KEY));
+        self.leave_unless_equal(its_key, key, unknown);
+        self.join(record, unknown, |emitter| {
+            let inputs = [emitter.constant(emitter.id.0.into()), emitter.core, emitter.frame, emitter.clock(), key];
+            let record = emitter.call_rarely(helpers::link as *const () as usize, &inputs);
+            emitter.leave_if_compared(record, IntCC::Equal, 0, interpreter);
+            record
+        })
+    }
+
+    fn leave_unless_equal(&mut self, a: Value, b: Value, target: ir::Block) {
+        let differs = self.ins().icmp(IntCC::NotEqual, a, b);
+        self.leave_if(differs, target);
     }
 
     pub fn next_frame(&mut self) -> Value {

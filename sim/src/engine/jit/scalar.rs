@@ -220,12 +220,11 @@ impl Emitter<'_, '_> {
             return self.compare(relation, left, right);
         }
         // The flag of the subtraction, inverted once for each of these bits of `flip` that is set.
-        let mut flipped = |relation, (left, right), bits: &[i64]| {
+        let mut flipped = |relation, (left, right), bits: &[u32]| {
             let flag = self.compare(relation, left, right);
             bits.iter().fold(flag, |flag, &bit| {
-                let shifted = self.ins().ushr_imm_u(flip, bit);
-                let inversion = self.ins().band_imm_u(shifted, 1);
-                self.ins().bxor(flag, inversion)
+                let inversion = self.bit_of(flip, bit);
+                self.binary(BinaryOp::Xor, flag, inversion)
             })
         };
         let [n, z, c, v] = [3, 2, 1, 0];
@@ -238,7 +237,8 @@ impl Emitter<'_, '_> {
             Condition::Holds(BelowOrEqual) => (Below, Equal, true),
             Condition::Holds(Above) => (AboveOrEqual, NotEqual, false),
             Condition::Negative => {
-                let (difference, sign_flip) = (self.ins().isub(left, right), self.ins().ishl_imm_u(flip, 63 - n));
+                let (difference, sign_flip) =
+                    (self.ins().isub(left, right), self.ins().ishl_imm_u(flip, i64::from(63 - n)));
                 let signed = self.ins().bxor(difference, sign_flip);
                 return self.ins().ushr_imm_u(signed, 63);
             }

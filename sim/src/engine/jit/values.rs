@@ -1,7 +1,7 @@
 //! What can be told of a value from the instructions that made it.
 
-use cranelift_codegen::ir::{InstructionData, Opcode, Type, Value};
-use isa::Size;
+use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Type, Value};
+use isa::{BinaryOp, Size};
 
 use super::emit::Emitter;
 
@@ -19,6 +19,10 @@ impl Emitter<'_, '_> {
         if let InstructionData::UnaryImm { imm, .. } = self.definition(value)? { Some(imm.bits() as u64) } else { None }
     }
 
+    fn is_comparison(&self, value: Value) -> bool {
+        matches!(self.definition(value), Some(InstructionData::IntCompare { .. }))
+    }
+
     /// The fewest bits that are sure to hold a value as an unsigned and as a signed number, looking `depth` steps back.
     pub fn widths(&self, value: Value, depth: u32) -> [u32; 2] {
         let of = |value| if depth > 0 { self.widths(value, depth - 1) } else { [64; 2] };
@@ -27,6 +31,7 @@ impl Emitter<'_, '_> {
                 let (bits, sign) = (imm.bits(), imm.bits() >> 63);
                 [64 - bits.leading_zeros(), 65 - (bits ^ sign).leading_zeros()]
             }
+            Some(InstructionData::Unary { opcode: Opcode::Uextend, arg }) if self.is_comparison(arg) => [1, 64],
             Some(InstructionData::Unary { opcode: Opcode::Uextend, arg }) => [self.type_of(arg).bits(), 64],
             Some(InstructionData::Unary { opcode: Opcode::Sextend, arg }) => [64, self.type_of(arg).bits()],
             Some(InstructionData::Load { opcode, .. }) => match opcode {
@@ -44,6 +49,7 @@ impl Emitter<'_, '_> {
                     Opcode::Band => [a[0].min(b[0]), a[1].max(b[1])],
                     Opcode::Bor | Opcode::Bxor => [a[0].max(b[0]), a[1].max(b[1])],
                     Opcode::Iadd => [a[0].max(b[0]) + 1, a[1].max(b[1]) + 1],
+                    Opcode::Ishl if self.known(right).is_some() => [a[0] + shift, 64],
                     Opcode::Ushr => [a[0].saturating_sub(shift), 64],
                     Opcode::Sshr => [64, a[1].saturating_sub(shift).max(1)],
                     _ => [64; 2],
@@ -58,6 +64,25 @@ impl Emitter<'_, '_> {
     pub fn source(&self, value: Value, opcodes: &[Opcode]) -> Option<Value> {
         let InstructionData::Unary { opcode, arg } = self.definition(value)? else { return None };
         opcodes.contains(&opcode).then_some(arg)
+    }
+
+    /// One bit of a value, taken from where it came from if the value was put together from parts.
+    pub fn bit_of(&mut self, value: Value, bit: u32) -> Value {
+        let width = self.widths(value, 3)[0];
+        match self.definition(value) {
+            _ if width <= bit => return self.constant(0),
+            _ if width == 1 => return value,
+            Some(InstructionData::Binary { opcode: Opcode::Bor, args }) if width == 2 => {
+                let [a, b] = args.map(|part| self.bit_of(part, bit));
+                return self.binary(BinaryOp::Or, a, b);
+            }
+            Some(InstructionData::Binary { opcode: Opcode::Ishl, args }) if self.known(args[1]) == Some(1) => {
+                return if bit == 0 { self.constant(0) } else { self.bit_of(args[0], bit - 1) };
+            }
+            _ => {}
+        }
+        let shifted = self.ins().ushr_imm_u(value, i64::from(bit));
+        self.ins().band_imm_u(shifted, 1)
     }
 
     /// Splits a value that is known to have some bits set.
