@@ -130,4 +130,20 @@ static void masks(void) {
   SHOW(sigaltstack(&(stack_t){.ss_sp = &after, .ss_size = 100}, 0));
 }
 
-int main(void) { shared_mappings(), private_mappings(), long_write(), names(), clocks(), masks(); }
+static void show_value(int signal, siginfo_t *info, void *context) {
+  (void)context;
+  printf("%d %d %d\n", signal - SIGRTMIN, info->si_code, info->si_value.sival_int);
+}
+
+static void queues(void) {
+  sigset_t all, before;
+  sigfillset(&all), sigprocmask(SIG_BLOCK, &all, &before);
+  for (int value = 0; value < 4; value++) {
+    int signal = SIGRTMIN + (value + 1) % 2;
+    sigaction(signal, &(struct sigaction){.sa_sigaction = show_value, .sa_flags = SA_SIGINFO, .sa_mask = all}, 0);
+    SHOW(sigqueue(getpid(), signal, (union sigval){value}));
+  }
+  sigprocmask(SIG_SETMASK, &before, 0);
+}
+
+int main(void) { shared_mappings(), private_mappings(), long_write(), names(), clocks(), masks(), queues(); }

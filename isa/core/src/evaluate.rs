@@ -9,6 +9,7 @@ use crate::{BinaryOp, Condition, Cpu, Fault, Instruction, Op, Reg, Relation, Sig
 pub trait Observer {
     fn signal(&mut self, signal: Signal, value: u64);
     fn cycles(&self) -> u64;
+    fn retired(&self) -> u64;
 }
 
 /// The results of the operations of the last instruction. With room for any [`Value`], no access needs a check.
@@ -52,6 +53,7 @@ pub fn execute(
             Op::Float(float, [a, b, c]) => float.apply(Env::of(&mut cpu[Reg::FLOAT_ENV]), [get(a), get(b), get(c)]),
             Op::Kernel(kernel, [x, y]) => kernel.call(cpu, get(x), get(y))?,
             Op::Cycles => observer.cycles(),
+            Op::Retired => observer.retired(),
             effect => {
                 match effect {
                     Op::Set(reg, value) => cpu[*reg] = get(value),

@@ -130,6 +130,8 @@ pub enum Op {
     Signal(Signal, Value),
     /// Simulated cycles so far.
     Cycles,
+    /// The instructions that have completed before this one.
+    Retired,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

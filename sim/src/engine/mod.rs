@@ -142,18 +142,24 @@ impl CodeSource for Source<'_> {
 }
 
 /// Passes the signals of one instruction on. They wait until it is done, since its block is borrowed from the recorder.
-struct Signals {
+struct Signals<'a> {
+    recorder: &'a Recorder,
     cycles: u64,
     raised: Option<(Signal, u64)>,
 }
 
-impl Observer for Signals {
+impl Observer for Signals<'_> {
     fn signal(&mut self, signal: Signal, value: u64) {
         self.raised = Some((signal, value));
     }
 
     fn cycles(&self) -> u64 {
         self.cycles
+    }
+
+    fn retired(&self) -> u64 {
+        // The instruction that asks is the last of its block, which has been counted whole.
+        self.recorder.instructions() - 1
     }
 }
 
@@ -292,6 +298,7 @@ impl Engine {
             let Core { cpu, recorder, control, .. } = &mut *self.core;
             let block = recorder.function(function).block(id);
             let mut signals = Signals {
+                recorder,
                 cycles: recorder.stack.clock.wrapping_add(control.time_offset) / TICKS_PER_CYCLE,
                 raised: None,
             };

@@ -105,6 +105,7 @@ impl Process {
             88 => self.utimensat(a, b, c, d),
             96 => self.threads.set_tid_address(a),
             98 => self.futex(all),
+            99 => self.threads.set_robust_list(a, b),
             101 => self.sleep(MONOTONIC, 0, a, b),
             102 => self.setitimer(a, 0, b),
             103 => self.setitimer(a, b, c),
@@ -116,15 +117,16 @@ impl Process {
             124 => self.threads.yield_turn(),
             125 => Ok(if matches!(a, 1 | 2) { 99 } else { 0 }), // the priorities of a scheduling policy
             126 => Ok(matches!(a, 1 | 2).into()),
-            129 => self.kill(a, None, b),
-            130 => self.kill(world::PROCESS, Some(a), b),
-            131 => self.kill(a, Some(b), c),
+            129 => self.kill(a, None, b, None),
+            130 => self.kill(world::PROCESS, Some(a), b, None),
+            131 => self.kill(a, Some(b), c, None),
             132 => self.sigaltstack(a, b),
             133 => self.sigsuspend(a),
             134 => self.sigaction(a, b, c),
             135 => self.sigprocmask(a, b, c),
             136 => self.sigpending(a),
             137 => self.sigtimedwait(a, b, c),
+            138 => self.kill(a, None, b, Some(c)),
             141 => Ok(20), // getpriority, of a nice value of 0
             153 => self.times(a),
             160 => self.uname(a),
@@ -148,15 +150,16 @@ impl Process {
             226 => self.mprotect(a, b, c),
             227 => self.msync(a, b),
             233 => self.madvise(a, b, c),
+            240 => self.kill(a, Some(b), c, Some(d)),
             258 => self.riscv_hwprobe(a, b, e),
             259 => { self.engine.forget_changed_code(); Ok(0) } // riscv_flush_icache
             260 => Err(ECHILD), // wait4
             261 => self.prlimit(b, c, d),
             278 => self.getrandom(a, b),
             291 => self.statx(a, b, c, e),
-            // Requests that a simulation can grant by doing nothing: set_robust_list, sched_setaffinity, fadvise64,
-            // mlock and its kin, mbind, set_mempolicy and membarrier.
-            99 | 122 | 223 | 228..=231 | 235 | 237 | 283 => Ok(0),
+            // Requests that a simulation can grant by doing nothing: sched_setaffinity, fadvise64, mlock and its kin,
+            // mbind, set_mempolicy and membarrier.
+            122 | 223 | 228..=231 | 235 | 237 | 283 => Ok(0),
             // Questions whose answer is zero: sched_getscheduler and getgroups.
             120 | 158 => Ok(0),
             // Files have no extended attributes.

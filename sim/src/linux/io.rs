@@ -112,7 +112,6 @@ impl Process {
             }
             let moved = match offset {
                 Some(offset) => open.file.write_at(buffer, offset.wrapping_add(done))?,
-
                 None => (&*open.file).write(buffer)?,
             };
             if let Kind::Output { is_standard_error: false, .. } = open.kind {

@@ -7,11 +7,13 @@ mod described;
 mod errno;
 mod files;
 mod folders;
+mod futex;
 mod io;
 mod load;
 mod mapped_files;
 mod mapping;
 mod paths;
+mod pending;
 #[cfg(test)]
 mod random_calls;
 mod signal_frames;

@@ -5,7 +5,7 @@ use isa::a64::{self, A64};
 use isa::{Cpu, Fault, Illegal, Isa, Loc, Reg, riscv};
 
 use super::Process;
-use super::signals::Cause;
+use super::pending::Cause;
 
 /// Offsets from the start of a frame, which is its `siginfo_t`.
 const UCONTEXT: u64 = 128;
@@ -132,7 +132,6 @@ fn restore_a64(a64: &A64, cpu: &mut Cpu, context: u64) -> Result<u64, Fault> {
                     load_vectors(cpu, at, data + (32 * vl + index * vl / 8) as u64, vl / 8)
                 })?;
             }
-
             TPIDR2 => cpu[Reg::TPIDR2] = first,
             ZA => {
                 require(first as u16 as usize == svl)?;
@@ -175,13 +174,19 @@ impl Process {
             Isa::A64(a64) => a64_context(a64, cpu, pc, cause.detail, address),
             Isa::Riscv(riscv) => riscv_context(riscv.vlenb, cpu, pc, address),
         };
-        let frame = top.saturating_sub(MCONTEXT + context(0).len() as u64) & !15;
+        let frame_record = top.saturating_sub(16) & !15;
+        let frame = frame_record.saturating_sub(MCONTEXT + context(0).len() as u64) & !15;
         let mut bytes = bytes_of(&cause.siginfo()).to_vec();
         bytes.resize(UCONTEXT as usize + 16, 0);
         bytes.extend([bytes_of(&stack), bytes_of(&mask)].concat());
         bytes.resize(MCONTEXT as usize, 0);
         bytes.extend(context(frame + MCONTEXT));
         cpu.memory.write_bytes(frame, &bytes)?;
+        if let Isa::A64(_) = isa {
+            // It lets a walk of frame pointers go on from the handler to the code that was interrupted.
+            cpu.memory.write(frame_record, [cpu[abi.frame_pointer], cpu[abi.link]])?;
+            cpu[abi.frame_pointer] = frame_record;
+        }
         (0..)
             .zip([cause.signal.into(), frame, frame + UCONTEXT])
             .for_each(|(index, value)| cpu[abi.argument(index)] = value);

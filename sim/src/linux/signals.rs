@@ -5,6 +5,7 @@ use reports::StopKind;
 
 use super::address_space::STACK;
 use super::errno::*;
+use super::pending::{Cause, Pending, bit};
 use super::threads::Thread;
 use super::time::Timer;
 use super::waits::{State, Wait};
@@ -33,10 +34,6 @@ const SA_RESETHAND: u64 = 0x8000_0000;
 const SS_ONSTACK: u64 = 1;
 const SS_DISABLE: u64 = 2;
 
-const fn bit(signal: u8) -> u64 {
-    1 << (signal - 1)
-}
-
 #[derive(Clone, Copy, Default)]
 struct Action {
     handler: u64,
@@ -48,7 +45,7 @@ struct Action {
 pub struct Signals {
     actions: [Action; 65],
     /// Sent to the process, for whichever thread can take them.
-    pending: u64,
+    pending: Pending,
     /// The code that a handler returns to.
     trampoline: u64,
     pub timers: [Option<Timer>; 3],
@@ -57,27 +54,10 @@ pub struct Signals {
 #[derive(Default)]
 pub struct ThreadSignals {
     pub blocked: u64,
-    pending: u64,
+    pending: Pending,
     /// The mask to go back to after `sigsuspend`.
     suspended: Option<u64>,
     alternate_stack: std::ops::Range<u64>,
-}
-
-/// What goes into a `siginfo_t`.
-#[derive(Clone, Copy)]
-pub struct Cause {
-    pub signal: u8,
-    pub code: i32,
-    /// The faulting address, or the sender's process and user.
-    pub detail: u64,
-}
-
-impl Cause {
-    pub fn siginfo(self) -> [u64; 16] {
-        let mut words = [0; 16];
-        words[..3].copy_from_slice(&[self.signal.into(), (self.code as u32).into(), self.detail]);
-        words
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,11 +68,11 @@ pub enum Interruption {
 
 impl Signals {
     pub fn new(trampoline: u64) -> Signals {
-        Signals { actions: [Action::default(); 65], pending: 0, trampoline, timers: [None; 3] }
+        Signals { actions: [Action::default(); 65], pending: Pending::default(), trampoline, timers: [None; 3] }
     }
 
     pub fn send(&mut self, signal: u8) {
-        self.pending |= bit(signal);
+        self.pending.raise(Cause::sent(signal, false));
     }
 
     fn ignores(&self, signal: u8) -> bool {
@@ -128,7 +108,7 @@ impl Process {
 
     fn deliverable(&mut self) -> u64 {
         let thread = &self.threads.current().signals;
-        (thread.pending | self.signals.pending) & !thread.blocked
+        (thread.pending.set() | self.signals.pending.set()) & !thread.blocked
     }
 
     /// Whether a signal ends the current thread's wait, and if so whether its handler wants the call made again.
@@ -141,17 +121,11 @@ impl Process {
 
     /// Takes the lowest pending signal of a set, the thread's own before the process's.
     fn take_pending(&mut self, set: u64) -> Option<Cause> {
-        const SI_USER: i32 = 0;
-        const SI_TKILL: i32 = -6;
-        let sources = [(&mut self.threads.current().signals.pending, SI_TKILL), (&mut self.signals.pending, SI_USER)];
-        let (pending, code) = sources.into_iter().find(|(pending, _)| **pending & set != 0)?;
-        let signal = (*pending & set).trailing_zeros() as u8 + 1;
-        *pending &= !bit(signal);
-        Some(Cause { signal, code, detail: world::PROCESS | world::USER << 32 })
+        self.threads.current().signals.pending.take(set).or_else(|| self.signals.pending.take(set))
     }
 
     pub(super) fn signal_self(&mut self, signal: u8) {
-        self.threads.current().signals.pending |= bit(signal);
+        self.threads.current().signals.pending.raise(Cause::sent(signal, true));
     }
 
     pub(super) fn deliver_signals(&mut self) -> Result<(), Ending> {
@@ -184,7 +158,7 @@ impl Process {
         if self.signals.actions[usize::from(signal)].handler > IGNORE
             && self.threads.current().signals.blocked & bit(signal) == 0
         {
-            return self.run_handler(Cause { signal, code, detail });
+            return self.run_handler(Cause { signal, code, detail, value: 0 });
         }
         let overflows = signal == SIGSEGV && detail.abs_diff(self.stack_pointer()) < 1 << 16 && detail < STACK.end;
         Err(killed(signal, if overflows { format!("stack overflow: {fault}") } else { fault.to_string() }))
@@ -220,15 +194,20 @@ impl Process {
         Ok(self.engine.resume_interrupted(address)?)
     }
 
-    pub(super) fn kill(&mut self, process: u64, thread: Option<u64>, signal: u64) -> Answer {
+    /// `info` is the address of the `siginfo_t` that `sigqueue` gives.
+    pub(super) fn kill(&mut self, process: u64, thread: Option<u64>, signal: u64, info: Option<u64>) -> Answer {
         require(signal <= 64, EINVAL)?;
         require(process == 0 || u64::from((process as i32).unsigned_abs()) == world::PROCESS, ESRCH)?;
+        let mut cause = Cause::sent(signal as u8, thread.is_some());
+        if let Some(address) = info {
+            let [_, code, detail, value]: [u64; 4] = self.cpu().memory.read(address)?;
+            cause = Cause { code: code as i32, detail, value, ..cause };
+        }
         let pending = match thread {
             Some(id) => &mut self.threads.all().find(|thread| thread.id == id).ok_or(ESRCH)?.signals.pending,
             None => &mut self.signals.pending,
         };
-        *pending |= if signal == 0 { 0 } else { bit(signal as u8) };
-        Ok(0)
+        if signal == 0 { Ok(0) } else { pending.send(cause) }
     }
 
     pub(super) fn sigaction(&mut self, signal: u64, new: u64, old: u64) -> Answer {
@@ -245,8 +224,8 @@ impl Process {
                 self.engine.keep_every_result();
             }
             if self.signals.ignores(signal as u8) {
-                self.signals.pending &= !bit(signal as u8);
-                self.threads.all().for_each(|thread| thread.signals.pending &= !bit(signal as u8));
+                self.signals.pending.discard(signal as u8);
+                self.threads.all().for_each(|thread| thread.signals.pending.discard(signal as u8));
             }
         }
         if has_restorer {
@@ -268,7 +247,7 @@ impl Process {
 
     pub(super) fn sigpending(&mut self, address: u64) -> Answer {
         let thread = &self.threads.current().signals;
-        let pending = (self.signals.pending | thread.pending) & thread.blocked;
+        let pending = (self.signals.pending.set() | thread.pending.set()) & thread.blocked;
         self.write_if_given(address, pending)
     }
 

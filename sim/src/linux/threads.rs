@@ -33,6 +33,7 @@ pub struct Thread {
     pub exec_controls: [u64; 2],
     /// Cleared and woken when the thread exits, which is how it is joined.
     tid_address: u64,
+    pub robust_list: u64,
     parked: Option<Parked>,
 }
 
@@ -54,6 +55,7 @@ impl Threads {
             sent: 0,
             exec_controls: [0; 2],
             tid_address: 0,
+            robust_list: 0,
             parked: None,
         };
         Threads { queue: [first].into(), last_id: world::PROCESS, spare_stacks: Vec::new() }
@@ -167,6 +169,7 @@ impl Process {
             sent: 0,
             exec_controls,
             tid_address,
+            robust_list: 0,
             parked: Some(child),
         });
         self.threads.last_id = id;
@@ -177,6 +180,7 @@ impl Process {
         if self.threads.count() == 1 {
             return Err(Ending::Exited(status));
         }
+        self.abandon_robust_futexes();
         let address = self.threads.current().tid_address;
         if self.write_if_given(address, 0u32).is_ok() {
             self.threads.wake(address, u32::MAX, 1);

@@ -7,7 +7,7 @@ use reports::StopKind;
 use super::errno::*;
 use super::signals::Interruption;
 use super::threads::Threads;
-use super::time::{END_OF_TIME, MONOTONIC, NANOSECONDS, REALTIME};
+use super::time::{END_OF_TIME, MONOTONIC, NANOSECONDS};
 use super::{Ending, Process};
 
 /// While the guest waits for the outside world, sim looks again this often, and the guest's time follows the host's.
@@ -67,24 +67,6 @@ impl Threads {
     pub fn wait(&mut self, wait: Wait, deadline: Option<u64>) -> Answer {
         self.current().state = State::Waiting(wait, deadline);
         Ok(0)
-    }
-
-    /// Changes the state of up to `count` threads that wait on a futex, and returns how many there were.
-    fn change_waiters(&mut self, futex: u64, bits: u32, count: u32, change: impl Fn(&mut State)) -> u64 {
-        let waits = |state: &&mut State| matches!(state, State::Waiting(Wait::Futex { address, mask }, _) if *address == futex && *mask & bits != 0);
-        self.all().map(|thread| &mut thread.state).filter(waits).take(count as usize).map(change).count() as u64
-    }
-
-    pub fn wake(&mut self, futex: u64, bits: u32, count: u32) -> u64 {
-        self.change_waiters(futex, bits, count, |state| *state = State::Ready(Some(Ok(0))))
-    }
-
-    fn requeue(&mut self, from: u64, to: u64, count: u32) -> u64 {
-        self.change_waiters(from, u32::MAX, count, |state| {
-            if let State::Waiting(Wait::Futex { address, .. }, _) = state {
-                *address = to;
-            }
-        })
     }
 }
 
@@ -180,36 +162,5 @@ impl Process {
         };
         let has_run_out = deadline.is_some_and(|deadline| deadline <= self.engine.now());
         if has_run_out { on_timeout } else { self.threads.wait(wait, deadline) }
-    }
-
-    pub(super) fn futex(&mut self, [address, operation, value, timeout, other, extra]: [u64; 6]) -> Answer {
-        const WAIT: u64 = 0;
-        const WAKE: u64 = 1;
-        const REQUEUE: u64 = 3;
-        const COMPARE_AND_REQUEUE: u64 = 4;
-        const WAIT_BITSET: u64 = 9;
-        const WAKE_BITSET: u64 = 10;
-        let (command, clock) = (operation & 0x7f, if operation & 0x100 != 0 { REALTIME } else { MONOTONIC });
-        let mask = if matches!(command, WAIT_BITSET | WAKE_BITSET) { extra as u32 } else { u32::MAX };
-        let holds = |process: &mut Process, expected: u64| {
-            require(process.cpu().memory.read::<u32>(address)? == expected as u32, EAGAIN)
-        };
-        require(address.is_multiple_of(4) && mask != 0, EINVAL)?;
-        match command {
-            WAIT | WAIT_BITSET => {
-                holds(self, value)?;
-                let deadline = self.deadline_if_given(clock, command == WAIT_BITSET, timeout)?;
-                self.threads.wait(Wait::Futex { address, mask }, deadline)
-            }
-            WAKE | WAKE_BITSET => Ok(self.threads.wake(address, mask, value as u32)),
-            REQUEUE | COMPARE_AND_REQUEUE => {
-                if command == COMPARE_AND_REQUEUE {
-                    holds(self, extra)?;
-                }
-                Ok(self.threads.wake(address, mask, value as u32)
-                    + self.threads.requeue(address, other, timeout as u32))
-            }
-            _ => self.refuse(&format!("futex operation {command}"), ENOSYS),
-        }
     }
 }

@@ -17,6 +17,10 @@ impl Observer for Deaf {
     fn cycles(&self) -> u64 {
         0
     }
+
+    fn retired(&self) -> u64 {
+        0
+    }
 }
 
 /// Half of them lie where the vector and matrix instructions do, which random words seldom reach.

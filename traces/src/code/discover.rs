@@ -92,12 +92,12 @@ impl<S: CodeSource> Discovery<'_, S> {
         Location { address: instruction.next_address(), mode }
     }
 
-    /// Work must not be marked as done before the mode switch that precedes it. A block goes on the clock as it
-    /// starts, so reading the clock ends one too.
+    /// Work must not be marked as done before the mode switch that precedes it. A block is counted as it
+    /// starts, so reading the clock or a count ends one too.
     fn ends_block(&self, instruction: &Instruction) -> bool {
         instruction.flow != Flow::Next
             || instruction.class == Class::StreamingWrite
-            || instruction.ops.iter().any(|op| matches!(op, Op::Cycles))
+            || instruction.ops.iter().any(|op| matches!(op, Op::Cycles | Op::Retired))
             || self.leaves(instruction.next_address())
     }
 

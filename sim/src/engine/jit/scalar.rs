@@ -62,6 +62,12 @@ impl Emitter<'_, '_> {
                     let now = self.ins().iadd(clock, offset);
                     self.ins().udiv_imm_u(now, TICKS_PER_CYCLE as i64)
                 }
+                // Only the recorder can add up the counters.
+                Op::Retired => {
+                    let (retry, always) = (self.retry(), self.constant(1));
+                    self.leave_if(always, retry);
+                    always
+                }
                 effect => {
                     self.effect(effect, &values);
                     self.core

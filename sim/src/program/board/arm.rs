@@ -1,7 +1,7 @@
 //! The system instructions of AArch64 start-up code. The vector and matrix units are always on, and memory is flat.
 
 use isa::a64::A64;
-use isa::{Builder, Cpu, Flow, Lengths, Reg, Target, Value};
+use isa::{Builder, Cpu, Flow, Lengths, Op, Reg, Target, Value};
 
 use super::{Request, Shared};
 
@@ -66,7 +66,7 @@ fn slot(number: u32) -> u32 {
 
 fn read(shared: &Shared, builder: &Builder, number: u32) -> Value {
     match number {
-        PMCCNTR_EL0 | CNTPCT_EL0 | CNTPCTSS_EL0 => shared.lift_counter_read(builder, number),
+        PMCCNTR_EL0 | CNTPCT_EL0 | CNTPCTSS_EL0 => shared.lift_counter_read(builder, number, Op::Cycles),
         CURRENT_EL => shared.lift_read(builder, number, 1 << 2),
         _ if matches!(number & !OP1, ZCR | SMCR) => shared.lift_read(builder, number, LEN),
         _ => shared.lift_read(builder, slot(number), 0),
@@ -75,7 +75,7 @@ fn read(shared: &Shared, builder: &Builder, number: u32) -> Value {
 
 fn write(shared: &Shared, a64: A64, builder: &Builder, number: u32, value: Value) {
     if number == PMCCNTR_EL0 {
-        return shared.lift_counter_write(builder, number, value);
+        return shared.lift_counter_write(builder, number, Op::Cycles, value);
     }
     shared.lift_write(builder, slot(number), value);
     if matches!(number & !OP1, ZCR | SMCR) {

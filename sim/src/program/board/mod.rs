@@ -73,13 +73,13 @@ impl Shared {
         builder.run_with(value, move |_, value| shared.set(register, value));
     }
 
-    /// A cycle counter is kept as its distance from the clock.
-    fn lift_counter_read(&self, builder: &Builder, register: u32) -> Value {
-        builder.add(builder.push(Op::Cycles), self.lift_read(builder, register, 0))
+    /// A counter is kept as its distance from what the operation `count` gives.
+    fn lift_counter_read(&self, builder: &Builder, register: u32, count: Op) -> Value {
+        builder.add(builder.push(count), self.lift_read(builder, register, 0))
     }
 
-    fn lift_counter_write(&self, builder: &Builder, register: u32, value: Value) {
-        self.lift_write(builder, register, builder.sub(value, builder.push(Op::Cycles)));
+    fn lift_counter_write(&self, builder: &Builder, register: u32, count: Op, value: Value) {
+        self.lift_write(builder, register, builder.sub(value, builder.push(count)));
     }
 }
 

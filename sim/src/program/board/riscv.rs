@@ -1,7 +1,7 @@
 //! The machine and supervisor instructions of RISC-V start-up code. The vector unit is always on, and memory is flat.
 
 use isa::riscv::Riscv;
-use isa::{Builder, Flow, Memory, Reg, Target, Value};
+use isa::{Builder, Flow, Memory, Op, Reg, Target, Value};
 
 use super::{Board, Request, Shared};
 
@@ -72,7 +72,9 @@ fn access_csr(shared: &Shared, builder: &Builder, word: u32) -> Option<()> {
             _ => builder.and(old, builder.not(source)),
         };
         match number {
-            MCYCLE | MINSTRET => shared.lift_counter_write(builder, number, new),
+            MCYCLE => shared.lift_counter_write(builder, number, Op::Cycles, new),
+            // A write takes the place of its own instruction's increment.
+            MINSTRET => shared.lift_counter_write(builder, number, Op::Retired, builder.sub(new, 1)),
             _ => shared.lift_write(builder, number, new),
         }
     }
@@ -85,7 +87,8 @@ fn access_csr(shared: &Shared, builder: &Builder, word: u32) -> Option<()> {
 fn read(shared: &Shared, builder: &Builder, number: u32) -> Value {
     const RV64: u64 = 2 << 62;
     match number {
-        MCYCLE | MINSTRET => shared.lift_counter_read(builder, number),
+        MCYCLE => shared.lift_counter_read(builder, number, Op::Cycles),
+        MINSTRET => shared.lift_counter_read(builder, number, Op::Retired),
         MISA => builder.constant(RV64 | Riscv::HWCAP),
         // This is how a program learns that there is no paging.
         SATP => builder.constant(0),
