@@ -6,7 +6,6 @@ pub use listing::{Listing, Row};
 
 use std::collections::BTreeMap;
 
-use hdrhistogram::Histogram;
 use isa::Flow;
 
 use crate::analysis::{Payer, Role};
@@ -37,8 +36,9 @@ pub struct CallSite {
     pub own_ticks: u64,
     pub inclusive_ticks: u64,
     pub ledger: Ledger,
-    pub cycles_per_call: Histogram<u64>,
-    pub overhead_per_call: Histogram<u64>,
+    /// Cycles and how many calls took them, in rising order.
+    pub cycles_per_call: Vec<(u64, u64)>,
+    pub overhead_per_call: Vec<(u64, u64)>,
 }
 
 /// A function, as reached by one chain of calls.

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use enum_map::{EnumArray, EnumMap};
-use hdrhistogram::Histogram;
 use schemars::JsonSchema;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -143,8 +142,8 @@ impl CallSite {
             own_cycles: site.own_ticks / TICKS_PER_CYCLE,
             inclusive_cycles: site.inclusive_ticks / TICKS_PER_CYCLE,
             costs: Costs::of(&site.ledger),
-            cycles_per_call: Distribution::of(&site.cycles_per_call),
-            overhead_per_call: Distribution::of(&site.overhead_per_call),
+            cycles_per_call: Distribution::new(site.cycles_per_call.clone()),
+            overhead_per_call: Distribution::new(site.overhead_per_call.clone()),
             advice: Vec::new(),
         }
     }
@@ -174,13 +173,6 @@ impl Costs {
 }
 
 impl Distribution {
-    fn of(histogram: &Histogram<u64>) -> Distribution {
-        let steps = histogram.iter_recorded();
-        Distribution::new(
-            steps.map(|step| (histogram.lowest_equivalent(step.value_iterated_to()), step.count_at_value())).collect(),
-        )
-    }
-
     /// From buckets in rising order.
     pub fn new(buckets: Vec<(u64, u64)>) -> Distribution {
         let unranked = Distribution { median: 0, p99: 0, buckets };

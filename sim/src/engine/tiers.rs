@@ -40,7 +40,7 @@ pub struct Tiers {
     states: Vec<State>,
     /// Those past their threshold, waiting for the compiler to be free.
     hot: Vec<FunctionId>,
-    in_flight: usize,
+    is_compiling: bool,
     worker: Option<(Sender<Job>, Receiver<Option<Code>>)>,
     compiler: Option<Compiler>,
     /// Counts blocks, so that the channel is looked at only now and then.
@@ -54,7 +54,7 @@ impl Tiers {
             scrutiny: Scrutiny::None,
             states: Vec::new(),
             hot: Vec::new(),
-            in_flight: 0,
+            is_compiling: false,
             worker: None,
             compiler: None,
             polls: 0,
@@ -133,22 +133,22 @@ impl Tiers {
                 self.hot.push(id);
             }
         }
-        while let Some(code) =
-            self.worker.as_ref().filter(|_| self.in_flight > 0).and_then(|(_, results)| results.try_recv().ok())
+        if let Some(code) =
+            self.worker.as_ref().filter(|_| self.is_compiling).and_then(|(_, results)| results.try_recv().ok())
         {
-            self.in_flight -= 1;
+            self.is_compiling = false;
             if let Some(state) = code.as_ref().map(|code| &mut self.states[code.function.0 as usize]) {
                 (state.threshold, state.compilations) = (0, state.compilations + 1);
             }
             self.install(recorder, code);
         }
-        // One job waits behind the running one, so the compiler never idles for long.
-        while self.in_flight < 2
+        // The next job is chosen only now, since what was hottest a moment ago may be over.
+        if !self.is_compiling
             && let Some(hottest) = (0..self.hot.len()).max_by_key(|&index| self.states[self.hot[index].0 as usize].heat)
         {
             let id = self.hot.swap_remove(hottest);
             let job = self.job(recorder, id);
-            self.in_flight += usize::from(self.worker.get_or_insert_with(spawn_worker).0.send(job).is_ok());
+            self.is_compiling = self.worker.get_or_insert_with(spawn_worker).0.send(job).is_ok();
         }
     }
 }

@@ -72,6 +72,7 @@ fn only_the_x280_is_faster_at_a_short_length() {
 fn a_cpu_traps_what_it_does_not_have() {
     let run = Run::guest("sme_gemm", Arch::A64, &["--cpu", "apple-m4"]);
     assert!(run.status == 132 && run.stderr.contains("SVE outside streaming mode"), "{}", run.stderr);
+    assert!(run.stderr.contains("build without SVE"), "{}", run.stderr);
     assert_eq!(["sifive-x280", "spacemit-x60"].map(|cpu| rvv(&["--cpu", cpu, "zbs"]).status), [132, 0]);
 }
 

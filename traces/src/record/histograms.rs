@@ -1,6 +1,7 @@
 //! Cycles and overhead per call, in buckets that a few host instructions can find.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use hdrhistogram::Histogram;
 
@@ -59,21 +60,24 @@ impl Recorder {
         self.arena[(context.record, Record::HISTOGRAMS)] = histograms.dense.map_or(0, |dense| dense.0);
     }
 
-    /// In whole cycles, with each call at the low end of its bucket.
-    pub(crate) fn histogram(&self, histograms: &Histograms, which: u32) -> Histogram<u64> {
+    /// Whole cycles and how many calls took them, in rising order, with each call at the low end of its bucket.
+    pub(crate) fn histogram(&self, histograms: &Histograms, which: u32) -> Vec<(u64, u64)> {
+        // One for each site would take more memory than all the rest of a profile.
+        static SCALE: LazyLock<Histogram<u64>> =
+            LazyLock::new(|| Histogram::new(2).expect("two significant digits are within the library's range"));
         let words = which..which + Histograms::BUCKETS;
         let dense =
             histograms.dense.iter().flat_map(|&dense| words.clone().map(move |word| (word, self.arena[(dense, word)])));
-        let mut histogram = Histogram::new(2).expect("two significant digits are within the library's range");
+        let mut buckets = BTreeMap::new();
         for (word, count) in histograms.sparse.range(words.clone()).map(|(&word, &count)| (word, count)).chain(dense) {
             if count > 0 {
                 let ticks =
                     f32::from_bits((word - which + Histograms::FIRST_BUCKET) << Histograms::DROPPED_BITS) as u64;
-                histogram
-                    .record_n((ticks + TICKS_PER_CYCLE / 2) / TICKS_PER_CYCLE, count)
-                    .expect("the histogram grows as needed");
+                *buckets
+                    .entry(SCALE.lowest_equivalent((ticks + TICKS_PER_CYCLE / 2) / TICKS_PER_CYCLE))
+                    .or_default() += count;
             }
         }
-        histogram
+        buckets.into_iter().collect()
     }
 }

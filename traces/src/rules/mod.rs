@@ -219,9 +219,8 @@ impl Rules {
             Fault::Illegal(Illegal::AdvSimdInStreaming | Illegal::SveInStreaming) => {
                 (&problems::NON_STREAMING_INSTRUCTION, none, thread.switch)
             }
-            Fault::Illegal(Illegal::StreamingRequired | Illegal::SveOutsideStreaming) => {
-                (&problems::STREAMING_INSTRUCTION, none, thread.switch)
-            }
+            Fault::Illegal(Illegal::StreamingRequired) => (&problems::STREAMING_INSTRUCTION, none, thread.switch),
+            Fault::Illegal(Illegal::SveOutsideStreaming) => (&problems::SVE_OUTSIDE_STREAMING, none, thread.switch),
             Fault::Illegal(Illegal::ZaRequired) => (&problems::ZA_INSTRUCTION, Registers::ZA, thread.za_write),
             Fault::Illegal(Illegal::VectorTypeIllegal) => {
                 (&problems::CONFIG_UNSET, Registers::CONFIG, thread.frames.last().and_then(|frame| frame.last_call))

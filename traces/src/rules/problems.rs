@@ -44,6 +44,10 @@ pub const STREAMING_INSTRUCTION: Problem = error(
     MODE_CHANGED,
     "mark the function __arm_locally_streaming, or declare it __arm_streaming to its callers",
 );
+pub const SVE_OUTSIDE_STREAMING: Problem = Problem {
+    fix: "build without SVE, as with -march=armv8.7-a+sme2, or run this code in streaming mode",
+    ..STREAMING_INSTRUCTION
+};
 pub const ENTERED_NON_STREAMING: Problem = error(
     StreamingModeRequired,
     "an __arm_streaming function is called outside streaming mode",

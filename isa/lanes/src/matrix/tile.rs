@@ -18,9 +18,11 @@ pub struct TileKernel<A> {
     outer: OuterProduct,
     /// The bits of a predicate's word that belong to operands.
     pattern: u64,
+    /// The two predicates, and the bits of their words that make every operand active. Without any, no bits.
+    predicates: ([Loc; 2], u64),
     /// Flips the sign of each floating-point row operand.
     negation: u64,
-    /// A whole tile at 512 bits, which is what chips have.
+    /// A whole tile at 512 bits, which is what chips have, and of elements that hosts have.
     is_usual: bool,
     careful: Option<CarefulRow>,
     arithmetic: A,
@@ -46,9 +48,14 @@ impl<A: Accumulate> TileKernel<A> {
     pub fn new(outer: OuterProduct, negates: bool, careful: Option<CarefulRow>, arithmetic: A) -> Self {
         let (size, row) = (outer.operand_size, outer.row);
         let negation = if negates { size.replicate(size.sign_bit()) } else { 0 };
-        let is_usual = row.bytes() == STRIP && outer.row_stride == STRIP * row.size.bytes();
+        let is_usual = row.bytes() == STRIP && row.size > Size::H && outer.row_stride == STRIP * row.size.bytes();
         let pattern = Bits { at: Loc(0), spacing: size }.word_pattern();
-        TileKernel { outer, pattern, negation, is_usual, careful, arithmetic }
+        let predicates = match outer.operands.map(|(_, predicate)| predicate) {
+            [Some(rows), Some(columns)] => ([rows, columns], pattern),
+            [Some(only), None] | [None, Some(only)] => ([only; 2], pattern),
+            [None, None] => ([Loc::PREDICATES; 2], 0),
+        };
+        TileKernel { outer, pattern, predicates, negation, is_usual, careful, arithmetic }
     }
 
     /// A bit for each active byte of an operand, from `offset` to the end of its strip.
@@ -62,9 +69,8 @@ impl<A: Accumulate> TileKernel<A> {
 
     #[inline(always)]
     fn is_dense(&self, cpu: &Cpu, strip: usize) -> bool {
-        let word =
-            |operand: usize| self.outer.operands[operand].1.map_or(u64::MAX, |at| cpu.vectors.read(at + 8 * strip));
-        word(ROWS) & word(COLUMNS) & self.pattern == self.pattern
+        let ([rows, columns], needed) = self.predicates;
+        cpu.vectors.read::<u64>(rows + 8 * strip) & cpu.vectors.read::<u64>(columns + 8 * strip) & needed == needed
     }
 
     #[inline(always)]
@@ -150,8 +156,12 @@ impl<A: Accumulate> TileKernel<A> {
     /// Whether the floating-point controls, or a tile of 16-bit elements, mean that each result must be examined.
     #[inline(always)]
     fn needs_care(&self, cpu: &Cpu) -> bool {
-        A::NANS.is_some()
-            && (self.outer.row.size == Size::H || cpu[Reg::FLOAT_ENV] & (Env::ROUNDING | Env::FLUSHES) != 0)
+        self.has_unusual_controls(cpu) || A::NANS.is_some() && self.outer.row.size == Size::H
+    }
+
+    #[inline(always)]
+    fn has_unusual_controls(&self, cpu: &Cpu) -> bool {
+        A::NANS.is_some() && cpu[Reg::FLOAT_ENV] & (Env::ROUNDING | Env::FLUSHES) != 0
     }
 
     #[inline(never)]
@@ -218,7 +228,7 @@ impl<A: Accumulate> SimdKernel for TileKernel<A> {
 
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) {
-        if self.is_usual & self.is_dense(cpu, 0) && !self.needs_care(cpu) {
+        if self.is_usual & self.is_dense(cpu, 0) & !self.has_unusual_controls(cpu) {
             self.update::<S, true>(simd, cpu, STRIP, STRIP * size_of::<A::Lane>());
         } else {
             self.run_any(simd, cpu);
