@@ -46,10 +46,8 @@ impl<F> HostFirst<F> {
         let denormal = T::chunk(
             #[inline(always)]
             |index| {
-                T::mask(
-                    self.gate
-                        .meets_denormal([T::of(a, index), T::of(b, index), T::of(c, index)], T::of(&values, index)),
-                )
+                let operands = [T::of(a, index), T::of(b, index), T::of(c, index)];
+                T::mask(self.gate.meets_denormal(operands, T::of(&values, index)))
             },
         );
         (values, blend(rejected, rejected, denormal))

@@ -205,7 +205,6 @@ impl Lanes {
             return self.int(b, IntOp::Sub, to, &[doubled, shifted(doubled, 1)]);
         }
         let map = Map::new(b, self, to, sources);
-
         map.emit(b, kernel(op, map, amount.is_some()), Some(InlineOp::Int { op, signed: self.signed }));
     }
 

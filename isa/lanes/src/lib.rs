@@ -8,10 +8,12 @@ mod float;
 mod integer;
 mod map;
 mod masks;
+mod matches;
 mod matrix;
 mod memory;
 mod permute;
 mod reduce;
+mod resize;
 mod scalar;
 
 pub use isa_core::{FixedRounding, IntOp};

@@ -4,6 +4,7 @@
 //! the state lacks. Whatever it does not expect, it leaves to the interpreter.
 #![expect(unsafe_code, reason = "this is the boundary with compiled code")]
 
+mod blending;
 mod blocks;
 mod calls;
 mod checks;

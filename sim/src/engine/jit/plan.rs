@@ -1,8 +1,9 @@
 //! What is decided about a function before any of it is emitted.
 
-use isa::{Class, Instruction, Op, Reg, Subclass, VectorSet};
+use isa::{Instruction, Op, Reg};
 use traces::{Block, BlockId, Exit};
 
+use super::blending::Blending;
 use super::{Job, Scrutiny};
 
 /// A bit for each [`Reg`].
@@ -16,8 +17,6 @@ const CARRIED_REGISTERS: usize = 7;
 /// RISC-V's floating-point registers are as quick to reach from the state as from an integer register.
 const CARRIABLE: RegSet = u32::MAX as RegSet | 1 << Reg::VL.0;
 const LARGEST_LOOP: usize = 64;
-/// A partial vector that is not expected costs about as much as expecting this many.
-const LONG_LOOP_TURNS: u64 = 24;
 
 pub fn members(set: RegSet) -> impl Iterator<Item = Reg> {
     let mut left = set;
@@ -35,13 +34,10 @@ pub struct Plan {
     pub carried: Vec<RegSet>,
     /// Those of `carried` whose loop changes them, which the state may lack.
     pub changing: Vec<RegSet>,
-    /// The vector blocks whose innermost loop goes round many times for each time that it is entered.
-    pub in_long_loop: Vec<bool>,
     pub live_in: Vec<RegSet>,
     /// The registers that count as read everywhere.
     pub always_live: RegSet,
-    /// The predicates that follow from data, and so are seldom all true.
-    pub sparse_predicates: VectorSet,
+    pub blending: Blending,
 }
 
 /// The registers that instructions read before writing, and those that they write.
@@ -76,19 +72,9 @@ impl Plan {
         let inherits = (0..count).map(|index| !starts[index] && predecessors[index].len() == 1).collect();
         let uses: Vec<_> = blocks.iter().map(|block| uses(&block.instructions)).collect();
         let always_live = if job.scrutiny == Scrutiny::None { 1 << job.isa.abi().stack_pointer.0 } else { RegSet::MAX };
-        let (live_in, sparse_predicates) = (live_in(blocks, &uses, always_live), sparse_predicates(blocks));
+        let (live_in, blending) = (live_in(blocks, &uses, always_live), Blending::new(job, &predecessors));
         let [carried, changing] = [(); 2].map(|()| vec![0; count]);
-        let mut plan = Plan {
-            starts,
-            arrivals,
-            inherits,
-            carried,
-            changing,
-            in_long_loop: in_long_loop(job, &predecessors),
-            live_in,
-            always_live,
-            sparse_predicates,
-        };
+        let mut plan = Plan { starts, arrivals, inherits, carried, changing, live_in, always_live, blending };
         plan.carry_through_loops(job, &predecessors, &uses);
         plan
     }
@@ -125,37 +111,6 @@ impl Plan {
     pub fn live_out(&self, block: &Block) -> RegSet {
         live_out(block, &self.live_in)
     }
-}
-
-fn in_long_loop(job: &Job, predecessors: &[Vec<usize>]) -> Vec<bool> {
-    let (blocks, mut is_long) = (&job.blocks, vec![false; job.blocks.len()]);
-    let mut loops = Vec::new();
-    for (header, ways_in) in predecessors.iter().enumerate() {
-        let start = blocks[header].location.address;
-        let (entries, latches): (Vec<usize>, _) = ways_in.iter().partition(|&&from| blocks[from].exit_address < start);
-        let turns_often =
-            job.counts[header] > LONG_LOOP_TURNS * entries.iter().map(|&from| job.counts[from]).sum::<u64>();
-        loops.extend(latches.iter().map(|&latch| (start..=blocks[latch].exit_address, turns_often)));
-    }
-    loops.sort_by_key(|(span, _)| span.end() - span.start());
-    for (index, block) in blocks.iter().enumerate().filter(|&(index, _)| job.included[index]) {
-        let has_vectors = block.instructions.iter().any(|one| one.class.is_vector());
-        is_long[index] = has_vectors
-            && loops
-                .iter()
-                .find(|(span, _)| span.contains(&block.location.address))
-                .is_some_and(|&(_, turns_often)| turns_often);
-    }
-    is_long
-}
-
-fn sparse_predicates(blocks: &[Block]) -> VectorSet {
-    let instructions = blocks.iter().flat_map(|block| block.instructions.iter());
-    instructions.fold(VectorSet::default(), |sparse, one| {
-        let is_derived = one.class == Class::Predicate && one.reads.intersects(sparse);
-        let is_sparse = is_derived || one.work.subclass == Some(Subclass::VectorCompare);
-        if is_sparse { sparse | one.writes & VectorSet::predicates(0..16) } else { sparse }
-    })
 }
 
 /// The blocks on cycles through `header` that make no call, or none if they are too many.

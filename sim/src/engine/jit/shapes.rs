@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::types::{I8X16, I64};
 use cranelift_codegen::ir::{self, InstBuilder, Value};
-use isa::{Access, BinaryOp, Class, InlineOp, Instruction, Kernel, Loc, Reg, Shape, Size, VectorSet, WordTest};
+use isa::{Access, BinaryOp, InlineOp, Instruction, Kernel, Loc, Reg, Shape, Size, VectorSet, WordTest};
 use traces::Block;
 
 use super::checks::Check;
@@ -24,11 +24,6 @@ fn can_inline(shape: &Shape, bytes: u32, longest: u32) -> bool {
         _ => longest,
     };
     has_instructions(shape) && bytes <= longest && (bytes.is_power_of_two() || bytes.is_multiple_of(PIECE))
-}
-
-fn can_blend(shape: &Shape) -> bool {
-    use InlineOp::*;
-    !(shape.is_displaced || matches!(shape.op, LoadRepeated | LoadFields(_) | StoreFields(_) | Pack { .. }))
 }
 
 pub fn longest_inline(block: &Block) -> u32 {
@@ -65,10 +60,9 @@ impl Emitter<'_, '_> {
         let mut values: Vec<Value> = results.iter().map(|&(.., value)| value).collect();
         if is_guarded {
             values = self.join_all(&values, slow, |emitter| {
-                call(
-                    emitter,
-                    if let InlineOp::Float(float) = &shape.op { emitter.slow_call(float) } else { Self::call_rarely },
-                );
+                let how =
+                    if let InlineOp::Float(float) = &shape.op { emitter.slow_call(float) } else { Self::call_rarely };
+                call(emitter, how);
                 results.iter().map(|&(at, bytes, like)| emitter.reread(at, bytes, like)).collect()
             });
         }
@@ -94,40 +88,19 @@ impl Emitter<'_, '_> {
         (is_likely && can_inline(&shape, shape.bytes, self.longest_inline)).then_some(shape)
     }
 
-    /// Whether to apply the predicate lane by lane, rather than hope that it is all true.
-    fn blends(&self, shape: &Shape) -> bool {
-        let instruction = &self.block.instructions[self.index];
-        // Outside a long loop, a predicate that has just been made from a count is often that of a tail.
-        let seen = if self.block.is_checkpoint { self.block.instructions.len() } else { self.index };
-        let is_counted = |one: &Instruction| {
-            one.class == Class::Predicate
-                && one.writes.intersects(instruction.reads)
-                && one.registers_read().count() > 0
-        };
-        let is_sparse = instruction.work.follows_vl
-            || instruction.reads.intersects(self.plan.sparse_predicates)
-            || !self.is_long_loop() && self.block.instructions[..seen].iter().any(is_counted);
-        is_sparse && can_blend(shape)
-    }
-
-    /// Whether the block is part of a loop that goes round so often that its last, partial vector does not matter.
-    fn is_long_loop(&self) -> bool {
-        self.inlined.is_none() && self.plan.in_long_loop[self.id.index()]
-    }
-
     /// Emits the fast path. It reads all its operands before the first jump to `slow`, and says whether there is one.
     fn usual_case_of(&mut self, shape: &Shape, scalars: [Value; 2], slow: ir::Block) -> (Vec<Piece>, bool) {
         let (mut guards, mut masks, mut doubts) = (Vec::new(), None, Doubts::default());
         if let Some(needed) = shape.vl {
             let vl = self.get(Reg::VL);
-            match can_blend(shape) && self.job.seen.oddities.short_vectors && !self.is_long_loop() {
+            match self.blends_vl(shape) {
                 true => masks = Some(self.leading_lanes(vl, shape.size, shape.bytes)),
                 false => guards.push(self.mismatch(vl, u64::MAX, needed)),
             }
         }
         if let Some(WordTest { at, mask, value }) = shape.predicate {
             let word = self.read_lane(at, Size::D);
-            match shape.spacing.filter(|_| self.blends(shape)) {
+            match shape.spacing.filter(|_| self.blends_predicate(shape)) {
                 Some(spacing) => {
                     let mut active = self.expand(word, spacing, shape.size, shape.bytes);
                     for (lanes, within_vl) in active.iter_mut().zip(masks.into_iter().flatten()) {

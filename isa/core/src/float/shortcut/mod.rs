@@ -10,7 +10,7 @@ use super::host::{self, Attempt, HostFloat};
 use super::{Direction, Float, FloatOp, Format, Orders};
 use crate::Lane;
 
-/// The host computation of an operation, from three lanes and the direction that its [`HostGate`](super::HostGate) gives.
+/// The host computation of an operation, from three lanes and the direction that its gate gives.
 pub trait Shortcut<T>: Fn(T, T, T, Option<&Direction>) -> Attempt<T> + Copy + Send + Sync + 'static {}
 
 impl<T, F: Fn(T, T, T, Option<&Direction>) -> Attempt<T> + Copy + Send + Sync + 'static> Shortcut<T> for F {}
