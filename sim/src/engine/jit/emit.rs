@@ -18,12 +18,11 @@ use super::exits::PendingExit;
 use super::leaves::InlinedCall;
 use super::plan::{CACHEABLE, Plan, RegSet, members};
 use super::vector_file::Held;
-use super::{Job, signature};
+use super::{Job, RARE_ARGUMENTS, signature};
 use crate::engine::Core;
 
 /// Accesses to the state and to checked guest memory cannot trap, and need not be aligned.
 pub const PLAIN: MemFlagsData = MemFlagsData::new().with_notrap();
-const THUNK_ARGUMENTS: usize = 5;
 
 macro_rules! control {
     ($field:ident) => {
@@ -96,17 +95,20 @@ pub fn arguments(values: &[Value]) -> Vec<BlockArg> {
 }
 
 pub fn thunk_signature() -> Signature {
-    signature(CallConv::PreserveAll, THUNK_ARGUMENTS + 1, 0)
+    signature(CallConv::PreserveAll, 1, 0)
 }
 
-/// The thunk calls its last argument with the others, of which the second is the core. It keeps every host register,
-/// so a call on a slow path makes the fast one spill nothing.
+/// The thunk makes the call that the core describes, and takes the core's address plus one. It keeps every host register,
+/// and no value that the fast path needs is tied to the register of an argument, so a slow path makes that spill nothing.
 pub fn emit_thunk(builder: &mut FunctionBuilder, convention: CallConv) {
-    let (inputs, signature) = (parameters(builder), signature(convention, THUNK_ARGUMENTS, 1));
-    let signature = builder.import_signature(signature);
-    let call = builder.ins().call_indirect(signature, inputs[THUNK_ARGUMENTS], &inputs[..THUNK_ARGUMENTS]);
+    let (odd, signature) = (parameters(builder)[0], signature(convention, RARE_ARGUMENTS, 1));
+    let (core, signature) = (builder.ins().iadd_imm_s(odd, -1), builder.import_signature(signature));
+    let callee = builder.ins().load(I64, PLAIN, core, control!(callee));
+    let inputs: [Value; RARE_ARGUMENTS] =
+        std::array::from_fn(|index| builder.ins().load(I64, PLAIN, core, control!(arguments) + 8 * index as i32));
+    let call = builder.ins().call_indirect(signature, callee, &inputs);
     let result = builder.inst_results(call)[0];
-    builder.ins().store(PLAIN, result, inputs[1], control!(result));
+    builder.ins().store(PLAIN, result, core, control!(result));
     builder.ins().return_(&[]);
 }
 
@@ -266,13 +268,15 @@ impl<'a, 'f> Emitter<'a, 'f> {
         self.call_with(signature(convention, arguments.len(), 1), callee, arguments)[0]
     }
 
-    /// For a slow path. The second argument must be the core.
+    /// For a slow path.
     pub fn call_rarely(&mut self, function: usize, arguments: &[Value]) -> Value {
-        let mut inputs = arguments.to_vec();
-        inputs.resize(THUNK_ARGUMENTS, self.core);
-        inputs.push(self.constant(function as u64));
-        let thunk = self.constant(self.thunk as u64);
-        self.call_with(thunk_signature(), thunk, &inputs);
+        for (&argument, offset) in arguments.iter().zip((control!(arguments)..).step_by(8)) {
+            self.store(argument, self.core, offset);
+        }
+        let [callee, thunk] = [function, self.thunk].map(|address| self.constant(address as u64));
+        self.store(callee, self.core, control!(callee));
+        let odd = self.plus(self.core, 1);
+        self.call_with(thunk_signature(), thunk, &[odd]);
         self.load(I64, self.core, control!(result))
     }
 

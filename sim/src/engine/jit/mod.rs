@@ -57,9 +57,13 @@ pub struct Control {
     /// A block in the low half, and in the high half an instruction or one of the constants below.
     exit_place: u64,
     exit_operand: u64,
-    /// Of the last call through the thunk.
+    /// Of a call through the thunk.
+    callee: u64,
+    arguments: [u64; RARE_ARGUMENTS],
     result: u64,
 }
+
+const RARE_ARGUMENTS: usize = 5;
 
 const AT_START: u32 = u32::MAX;
 const AT_EXIT: u32 = u32::MAX - 1;
