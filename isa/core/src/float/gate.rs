@@ -28,6 +28,7 @@ impl HostGate {
             FromInt { .. } => [none, none, none, own],
             ToInt { .. } | Round { .. } | RoundInto(_) | Sqrt | LogB => [own, none, none, none],
             Convert(to) | Promote(to) => [own, none, none, of(to)],
+            Compare { .. } | CompareFlags { .. } => [own, own, none, none],
             MulAdd { .. } => [own; 4],
             _ => [own, own, none, own],
         };
