@@ -5,17 +5,17 @@ use std::hint::select_unpredictable as select;
 use fearless_simd::Simd;
 use isa_core::float::host::{self, Attempt};
 use isa_core::float::shortcut::{self, Shortcut, Visitor};
-use isa_core::float::{Direction, Env, Float, FloatOp, Format, HostGate, dot_of_halves};
-use isa_core::{Builder, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Reg, Size};
+use isa_core::float::{Direction, Env, Float, FloatOp, Format, HostGate, Routine, dot_of_halves};
+use isa_core::{Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Reg, Size};
 
-use crate::active::{and, any_active, blend};
-use crate::map::{ChunkOp, Controls, LaneFn, Map, each_lane};
-use crate::{Lanes, Source};
+use crate::active::{and, any_active, blend, prefix, top_bits};
+use crate::map::{ChunkOp, Controls, Map};
+use crate::{Bits, Lanes, Source, with_size};
 
 struct HostFirst<F> {
     attempt: F,
     gate: HostGate,
-    software: Box<LaneFn>,
+    software: Software,
 }
 
 impl<F> HostFirst<F> {
@@ -82,7 +82,7 @@ impl<T: Lane, F: Shortcut<T>> ChunkOp<T> for HostFirst<F> {
     fn apply<S: Simd>(&self, simd: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64, partial: Option<Chunk>) -> Chunk {
         let (env, gate) = (Env(cpu[Reg::FLOAT_ENV]), &self.gate);
         if !gate.allows_attempt(env) {
-            return each_lane::<T>(cpu, operands, partial, &self.software);
+            return ChunkOp::<T>::apply(&self.software, simd, cpu, operands, 0, partial);
         }
         let controls = Controls::new(gate, env);
         let will_do = |lane: Attempt<T>| lane.exact | lane.usual & !controls.needs_exact;
@@ -91,17 +91,55 @@ impl<T: Lane, F: Shortcut<T>> ChunkOp<T> for HostFirst<F> {
             None => self.lanes(&operands, Controls { direction: None, ..controls }, will_do),
             Some(_) => self.lanes(&operands, controls, will_do),
         };
-        let wrong = partial.map_or(wrong, |active| and(active, wrong));
-        match any_active(simd, wrong, None) {
-            true => blend(wrong, each_lane::<T>(cpu, operands, Some(wrong), &self.software), values),
-            false => values,
+        let mut wrong = top_bits(simd, partial.map_or(wrong, |active| and(active, wrong)));
+        if wrong != 0
+            && let Some(tolerates) = gate.tolerance(env)
+        {
+            let tolerated = T::chunk(
+                #[inline(always)]
+                |index| T::mask(tolerates(T::of(&operands[0], index), T::of(&values, index))),
+            );
+            wrong &= !top_bits(simd, tolerated);
         }
+        if wrong == 0 { values } else { self.software.mend::<T>(cpu, &operands, values, wrong) }
     }
 }
 
-fn in_software(float: Float) -> impl Fn(&mut Env, [u64; 3]) -> u64 {
-    let routine = float.routine();
-    move |env, [a, b, c]| routine(float, env, a, b, c)
+/// Computes the active lanes one at a time.
+#[derive(Clone, Copy)]
+struct Software(Float, Routine);
+
+impl Software {
+    fn new(float: Float) -> Software {
+        Software(float, float.routine())
+    }
+
+    /// Replaces the lanes of `values` that have a bit for their lowest byte in `wanted`.
+    #[inline(never)]
+    fn mend<T: Lane>(self, cpu: &mut Cpu, [a, b, c]: &[Chunk; 3], values: Chunk, wanted: u64) -> Chunk {
+        let (Software(float, routine), env) = (self, Env::of(&mut cpu[Reg::FLOAT_ENV]));
+        let mut values: T::Chunk = bytemuck::cast(values);
+        let mut left = wanted & Bits { at: Loc(0), spacing: T::SIZE }.word_pattern();
+        while left != 0 {
+            let index = left.trailing_zeros() as usize % CHUNK / size_of::<T>();
+            let [a, b, c] = [a, b, c].map(|operand| T::of(operand, index).extend());
+            values.as_mut()[index] = T::truncate(routine(float, env, a, b, c));
+            left &= left - 1;
+        }
+        bytemuck::cast(values)
+    }
+}
+
+impl<T: Lane> ChunkOp<T> for Software {
+    #[inline(always)]
+    fn apply<S: Simd>(&self, simd: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64, partial: Option<Chunk>) -> Chunk {
+        self.mend::<T>(cpu, &operands, operands[0], top_bits(simd, partial.unwrap_or(prefix(CHUNK))))
+    }
+
+    #[inline(always)]
+    fn apply_quickly<S: Simd>(&self, _: S, _: &mut Cpu, _: [Chunk; 3], _: u64, _: Controls) -> Option<Chunk> {
+        None
+    }
 }
 
 struct KernelFor(Map, Float);
@@ -111,8 +149,7 @@ impl Visitor for KernelFor {
 
     fn visit<T: Lane>(self, attempt: impl Shortcut<T>) -> Option<Kernel> {
         let KernelFor(map, float) = self;
-        let software = Box::new(in_software(float));
-        let op = HostFirst { attempt, gate: HostGate::new(float), software };
+        let op = HostFirst { attempt, gate: HostGate::new(float), software: Software::new(float) };
         (T::SIZE == map.extent.lanes.size).then(|| map.kernel(op))
     }
 }
@@ -124,8 +161,8 @@ impl Map {
     }
 
     pub fn half_dot_kernel(self, silent: bool) -> Kernel {
-        let gate = HostGate::new(Float { silent, ..FloatOp::Add.on(Format::Single) }).of_half_pairs();
-        let software = Box::new(move |env: &mut Env, operands| half_dot(env, silent, operands));
+        let add = Float { silent, ..FloatOp::Add.on(Format::Single) };
+        let (gate, software) = (HostGate::new(add).of_half_pairs(), Software(add, half_dot));
         self.kernel::<u32>(HostFirst { attempt: host_half_dot, gate, software })
     }
 }
@@ -143,7 +180,7 @@ impl Lanes {
         let map = Map::new(b, self, to, sources);
         match map.float_kernel(float) {
             Some(kernel) => map.emit(b, kernel, Some(InlineOp::Float(float))),
-            None => self.each(b, to, sources, in_software(float)),
+            None => map.emit(b, with_size!(self.size, T => map.kernel::<T>(Software::new(float))), None),
         }
     }
 
@@ -184,10 +221,10 @@ fn host_half_dot(sum: u32, a: u32, b: u32, direction: Option<&Direction>) -> Att
 }
 
 /// Arm's FPDotAdd: the dot product is rounded, and then the sum.
-fn half_dot(env: &mut Env, silent: bool, [sum, a, b]: [u64; 3]) -> u64 {
+fn half_dot(add: Float, env: &mut Env, sum: u64, a: u64, b: u64) -> u64 {
     let pair = |bits: u64| [bits & Size::H.ones(), bits >> 16 & Size::H.ones()];
-    let dot = dot_of_halves(env, silent, pair(a), pair(b));
-    Float { silent, ..FloatOp::Add.on(Format::Single) }.apply(env, [sum, dot, 0])
+    let dot = dot_of_halves(env, add.silent, pair(a), pair(b));
+    add.apply(env, [sum, dot, 0])
 }
 
 /// Arm's BFDotAdd, which ignores FPCR: every step rounds to odd, flushes denormals and raises nothing.

@@ -7,7 +7,7 @@ use isa_core::float::{Direction, Env, HostGate};
 use isa_core::{Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Operand, Reg, SimdKernel, Size, Value};
 
 use crate::active::{Active, Extent};
-use crate::{Lanes, Source, with_size};
+use crate::{Lanes, Source};
 
 /// Computes one chunk of results.
 pub(crate) trait ChunkOp<T: Lane>: Send + Sync + 'static {
@@ -239,43 +239,7 @@ impl<T: Lane, O: ChunkOp<T>> SimdKernel for Short<MapKernel<T, O>> {
     }
 }
 
-pub(crate) type LaneFn = dyn Fn(&mut Env, [u64; 3]) -> u64 + Send + Sync;
-
-/// Computes the active lanes one at a time.
-#[inline(never)]
-pub(crate) fn each_lane<T: Lane>(cpu: &mut Cpu, operands: [Chunk; 3], partial: Option<Chunk>, lane: &LaneFn) -> Chunk {
-    let env = Env::of(&mut cpu[Reg::FLOAT_ENV]);
-    T::chunk(|index| match &partial {
-        Some(active) if T::of(active, index).extend() == 0 => T::truncate(0),
-        _ => T::truncate(lane(env, operands.each_ref().map(|chunk| T::of(chunk, index).extend()))),
-    })
-}
-
-impl<T: Lane> ChunkOp<T> for Box<LaneFn> {
-    #[inline(always)]
-    fn apply<S: Simd>(&self, _: S, cpu: &mut Cpu, operands: [Chunk; 3], _: u64, partial: Option<Chunk>) -> Chunk {
-        each_lane::<T>(cpu, operands, partial, self)
-    }
-
-    #[inline(always)]
-    fn apply_quickly<S: Simd>(&self, _: S, _: &mut Cpu, _: [Chunk; 3], _: u64, _: Controls) -> Option<Chunk> {
-        None
-    }
-}
-
 impl Lanes {
-    /// Applies a routine of the soft-float one lane at a time.
-    pub(crate) fn each(
-        self,
-        b: &Builder,
-        to: Loc,
-        sources: &[Source],
-        lane: impl Fn(&mut Env, [u64; 3]) -> u64 + Send + Sync + 'static,
-    ) {
-        let (map, lane): (_, Box<LaneFn>) = (Map::new(b, self, to, sources), Box::new(lane));
-        map.emit(b, with_size!(self.size, T => map.kernel::<T>(lane)), None);
-    }
-
     pub fn scratch(self, b: &Builder) -> Loc {
         b.scratch(self.bytes())
     }

@@ -2,7 +2,7 @@
 
 use super::host::Attempt;
 use super::{Direction, Env, Float, FloatOp, Format};
-use crate::Lane;
+use crate::{Lane, Size};
 
 #[derive(Clone, Copy)]
 pub struct HostGate {
@@ -16,6 +16,32 @@ pub struct HostGate {
     inexact: u64,
     /// For each operand and for the result: the bits of a magnitude, and the largest denormal one.
     pub denormals: [(u64, u64); 4],
+    extremes: Option<Extremes>,
+}
+
+/// Of an operation that the host also gets right when it overflows, underflows or saturates.
+#[derive(Clone, Copy)]
+struct Extremes {
+    /// The value to look at is the first operand, not the result.
+    are_operands: bool,
+    format: Format,
+    /// All that it can raise if that value is finite, and if it is infinite.
+    flags: [u64; 2],
+}
+
+impl Extremes {
+    fn of(float: Float) -> Option<Extremes> {
+        use FloatOp::*;
+        let of_result = |format| (false, format, [Env::UNDERFLOW, Env::OVERFLOW]);
+        let (are_operands, format, flags) = match (float.op, float.format) {
+            (Mul | Add | Sub | MulAdd { .. }, Format::Single | Format::Double) => of_result(float.format),
+            (Convert(to @ Format::Single), Format::Double) => of_result(to),
+            (ToInt { size, .. }, format) if size < Size::D => (true, format, [Env::INVALID; 2]),
+            _ => return None,
+        };
+        let flags = flags.map(|flag| if float.silent { 0 } else { flag | Env::INEXACT });
+        Some(Extremes { are_operands, format, flags })
+    }
 }
 
 impl HostGate {
@@ -41,13 +67,14 @@ impl HostGate {
         };
         let rounding = if needs_direction && float.rounding.is_none() { Env::ROUNDING } else { 0 };
         let direction = float.rounding.filter(|_| needs_direction).and_then(Direction::of);
-        HostGate { barred: 0, rounding, direction, inexact: if float.silent { 0 } else { Env::INEXACT }, denormals }
+        let inexact = if float.silent { 0 } else { Env::INEXACT };
+        HostGate { barred: 0, rounding, direction, inexact, denormals, extremes: Extremes::of(float) }
     }
 
     /// For a sum whose other operands are pairs of halves. Their products are never denormal singles.
     pub fn of_half_pairs(self) -> HostGate {
         let [sum, .., result] = self.denormals;
-        HostGate { barred: Env::FLUSH_HALF, denormals: [sum, (0, 0), (0, 0), result], ..self }
+        HostGate { barred: Env::FLUSH_HALF, denormals: [sum, (0, 0), (0, 0), result], extremes: None, ..self }
     }
 
     /// Whether every usual attempt without a direction will do.
@@ -82,10 +109,27 @@ impl HostGate {
         is_denormal(a, of_a) | is_denormal(b, of_b) | is_denormal(c, of_c) | is_denormal(result, of_result)
     }
 
+    /// A test of the first operand and the result, for the unusual results whose flags have all been raised before.
+    #[inline(always)]
+    pub fn tolerance<T: Lane>(&self, env: Env) -> Option<impl Fn(T, T) -> bool> {
+        let Extremes { are_operands, format, flags } =
+            self.extremes.filter(|_| !env.has(Env::FLUSHES) && self.direction(env).is_none())?;
+        let [finite, infinite] = flags.map(|flags| env.0 & flags == flags);
+        let [unsigned, infinity] = [format.size().sign_bit() - 1, format.infinity()].map(T::truncate);
+        Some(
+            #[inline(always)]
+            move |operand: T, result: T| {
+                let magnitude = if are_operands { operand } else { result }.extend() & unsigned.extend();
+                finite & (magnitude < infinity.extend()) | infinite & (magnitude == infinity.extend())
+            },
+        )
+    }
+
     #[inline(always)]
     pub fn admits<T: Lane>(&self, env: Env, operands: [T; 3], attempt: Attempt<T>) -> bool {
         self.allows_attempt(env)
-            && attempt.exact | attempt.usual & !self.needs_exact(env)
+            && (attempt.exact | attempt.usual & !self.needs_exact(env)
+                || self.tolerance(env).is_some_and(|tolerates| tolerates(operands[0], attempt.value)))
             && !(env.has(Env::FLUSHES) && self.meets_denormal(operands, attempt.value))
     }
 }

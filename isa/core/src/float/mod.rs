@@ -189,6 +189,7 @@ pub fn dot_of_halves(env: &mut Env, silent: bool, a: [u64; 2], b: [u64; 2]) -> u
 }
 
 pub use estimate::{unsigned_reciprocal_estimate, unsigned_reciprocal_sqrt_estimate};
+pub use routines::Routine;
 
 #[cfg(test)]
 mod tests;

@@ -64,7 +64,7 @@ fn the_host_path_changes_no_bit_and_no_flag() {
         let float = any_operation(&mut random);
         let operands = [(); 3].map(|()| operand(&mut random, float.format));
         let controls = random.u64(..) & random.u64(..) & random.u64(..) & (0xfc8 << 16);
-        let [fast, mut soft] = [Env(random.u64(..) & (Env::INEXACT | Env::RISCV) | controls); 2];
+        let [fast, mut soft] = [Env(random.u64(..) & (Env::FLAGS | Env::RISCV) | controls); 2];
         let width = match float.op {
             FloatOp::Convert(format) => format.size(),
             FloatOp::ToInt { size, .. } => size,

@@ -110,13 +110,15 @@ fn integer<C: Carried, T: Lane, V: Visitor>(float: Float, visitor: V) -> Option<
     match float.op {
         FloatOp::ToInt { size, signed, fraction_bits } => {
             let limit = (size.ones() >> u32::from(signed)).min((1 << 51) - 1) as f64;
-            let (lowest, scale) = (if signed { -limit } else { 0.0 }, 2f64.powi(fraction_bits.into()));
+            let (lowest, scale) = (if signed { -limit - 1.0 } else { 0.0 }, 2f64.powi(fraction_bits.into()));
             let whole = Whole::new::<C::Host>(float);
             attempt!(visitor, T, move |a, _, _, to| {
                 let from = C::load(Lane::truncate(a.extend())) * C::Host::from_f64(scale);
                 let rounded = whole.unless::<C::Host>(to).round(from);
                 let usual = (rounded.to_f64() >= lowest) & (rounded.to_f64() <= limit);
-                let value = (rounded.to_f64() + INTEGER_WINDOW).to_bits().wrapping_sub(INTEGER_WINDOW.to_bits());
+                let raised = select(rounded.to_f64() > lowest, rounded.to_f64(), lowest);
+                let saturated = select(raised < limit, raised, limit);
+                let value = (saturated + INTEGER_WINDOW).to_bits().wrapping_sub(INTEGER_WINDOW.to_bits());
                 Attempt { value: T::truncate(value), usual, exact: usual & (rounded == from) }
             })
         }
