@@ -378,15 +378,17 @@ impl Lanes {
         let elements = Elements { lanes: self, addressing, fields: Fields::new(vec![Loc(0); fields]) };
         let kernel = Kernel::new(move |cpu: &mut Cpu, base, stride| {
             let (count, bytes) = (self.live_count(cpu), elements.structure_bytes());
-            if matches!(addressing, Addressing::Contiguous) && cpu.memory.bytes(base, count * bytes).is_ok() {
-                return count as u64;
-            }
+            let readable = match addressing {
+                Addressing::Contiguous if cpu.memory.allows(base, count * bytes, Access::Read) => return count as u64,
+                Addressing::Contiguous => cpu.memory.accessible(base, count * bytes, Access::Read) / bytes,
+                _ => 0,
+            };
             let faults = |address, index| cpu.memory.bytes(address, bytes).is_err() && self.is_active(cpu, index);
             let found = match addressing {
                 Addressing::Indexed { width, .. } => {
                     with_size!(width, I => (0..count).find(|&index| faults(elements.indexed::<I>(cpu, base, index), index)))
                 }
-                _ => (0..count).find(|&index| faults(elements.address(cpu, base, stride, index), index)),
+                _ => (readable..count).find(|&index| faults(elements.address(cpu, base, stride, index), index)),
             };
             found.unwrap_or(count) as u64
         });

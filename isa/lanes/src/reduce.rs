@@ -81,6 +81,19 @@ impl FloatFold {
             move |cpu: &mut Cpu, scalar: u64, _| {
                 let (mut env, mut total) = (Env(cpu[Reg::FLOAT_ENV]), T::truncate(scalar));
                 let (is_plain, is_directed) = (gate.is_plain(env), gate.direction(env).is_some());
+                let is_dense = extent.is_dense(cpu);
+                if is_plain && is_dense && tree.is_none() {
+                    // With no other way to take, the total stays in a host register for numbers.
+                    let elements = cpu.vectors.bytes(from, lanes.live_count(cpu) * size_of::<T>());
+                    let (mut hoped, mut is_usual) = (total, true);
+                    for element in elements.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>) {
+                        let host = attempt(hoped, element, element, None);
+                        (hoped, is_usual) = (host.value, is_usual & host.usual);
+                    }
+                    if is_usual {
+                        return hoped.extend();
+                    }
+                }
                 let mut combine = |a: T, b: T| {
                     // In a chain, correcting each of the host's results takes longer than the soft-float.
                     if is_directed {
@@ -91,7 +104,6 @@ impl FloatFold {
                         _ => T::truncate(routine(float, &mut env, a.extend(), b.extend(), 0)),
                     }
                 };
-                let is_dense = extent.is_dense(cpu);
                 let is_active = |cpu: &Cpu, index| is_dense || lanes.is_active(cpu, index);
                 let at = |vector: Loc, index: usize| vector + index * size_of::<T>();
                 if let Some(tree) = tree {

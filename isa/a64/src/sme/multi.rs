@@ -9,36 +9,41 @@ use crate::operand::Vector;
 use crate::vector::float_names::conversion;
 use crate::vector::{Destination, scalable_class};
 
+fn vectors(operands: &[Operand]) -> impl Iterator<Item = Vector> {
+    operands.iter().filter_map(|operand| if let V(vector) = *operand { Some(vector) } else { None })
+}
+
 impl Lifter<'_> {
     pub fn multi_vector(&self, name: &str, d: Vector, operands: &[Operand]) -> Option<()> {
         self.class(scalable_class(name));
         self.repeats(d.count);
         // Results wait in scratch space, since a later one may need what an earlier one overwrites.
-        let results =
-            (0..d.count).map(|member| self.member_result(name, d, member, operands)).collect::<Option<Vec<Loc>>>()?;
+        let results = match name {
+            "zip" | "uzp" => self.riffled(d, operands, name == "uzp"),
+            _ => (0..d.count).map(|member| self.member_result(name, d, member, operands)).collect::<Option<_>>()?,
+        };
         d.members().zip(results).for_each(|(vector, result)| self.copy(self.z_out(vector), result, self.vl));
         Some(())
     }
 
+    /// Four vectors are zipped by riffling their two halves twice, which hosts have instructions for.
+    fn riffled(&self, d: Vector, operands: &[Operand], backwards: bool) -> Vec<Loc> {
+        self.class(Class::VectorPermute);
+        let (lanes, sources) = (self.lanes(d), vectors(operands).flat_map(Vector::members));
+        let half = d.count * lanes.count / 2;
+        let origin = |index| if backwards { index % half * 2 + index / half } else { index % 2 * half + index / 2 };
+        (0..d.count.ilog2()).fold(sources.map(|source| self.z(source)).collect(), |from: Vec<Loc>, _| {
+            let place = |index: usize| lanes.element(from[index / lanes.count], index % lanes.count);
+            let member = |member| lanes.shuffled(self, |lane| Some(place(origin(member * lanes.count + lane))));
+            (0..d.count).map(member).collect()
+        })
+    }
+
     fn member_result(&self, name: &str, d: Vector, member: usize, operands: &[Operand]) -> Option<Loc> {
         let lanes = self.lanes(d);
-        let mut vectors =
-            operands.iter().filter_map(|operand| if let V(vector) = *operand { Some(vector) } else { None });
-        let all: Vec<Vector> = vectors.clone().flat_map(Vector::members).collect();
+        let all: Vec<Vector> = vectors(operands).flat_map(Vector::members).collect();
         let (n, ways) = (*all.first()?, all.len());
         Some(match (name, operands) {
-            ("zip" | "uzp", _) => {
-                self.class(Class::VectorPermute);
-                lanes.shuffled(self, |lane| {
-                    let (zipped, unzipped) = (member * lanes.count + lane, lane * ways + member);
-                    let (source, element) = if name == "zip" {
-                        (zipped % ways, zipped / ways)
-                    } else {
-                        (unzipped / lanes.count, unzipped % lanes.count)
-                    };
-                    Some(lanes.element(self.z(all[source]), element))
-                })
-            }
             ("sel", &[P(counter), V(n), V(m)]) => {
                 let at = self.expand_counter(counter, d.size, d.count)(member);
                 let (to, [n, m]) = (lanes.scratch(self), [n, m].map(|list| self.z(list.member(member)).into()));
@@ -75,7 +80,8 @@ impl Lifter<'_> {
             }
             _ => {
                 // Groups are aligned, so only a single source can be overwritten before its last use.
-                let is_in_place = !vectors.any(|source| source.count == 1 && source.set().intersects(d.set()));
+                let is_in_place =
+                    !vectors(operands).any(|source| source.count == 1 && source.set().intersects(d.set()));
                 let own = if name.ends_with("clamp") { self.z(d.member(member)) } else { self.z_out(d.member(member)) };
                 let at = if is_in_place { own } else { self.snapshot(own, self.vl) };
                 let source = |operand: &Operand| {

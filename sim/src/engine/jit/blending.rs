@@ -45,7 +45,7 @@ fn sparse_predicates(blocks: &[Block]) -> VectorSet {
 
 fn can_blend(shape: &Shape) -> bool {
     use InlineOp::*;
-    !(shape.is_displaced || matches!(shape.op, LoadRepeated | LoadFields(_) | StoreFields(_) | Pack { .. }))
+    !matches!(shape.op, LoadRepeated | LoadFields(_) | StoreFields(_) | Pack { .. })
 }
 
 impl Emitter<'_, '_> {

@@ -70,6 +70,8 @@ pub struct Emitter<'a, 'f> {
     pub checks: std::vec::IntoIter<Option<Check>>,
     /// The longest vectors that the block handles in line.
     pub longest_inline: u32,
+    /// Added to the places in ZA, while a displaced shape is emitted.
+    pub displaced_core: Option<Value>,
     pub index: usize,
     /// The registers that may be read from the current instruction on.
     pub live: RegSet,
@@ -150,6 +152,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             block: &job.blocks[0],
             checks: Default::default(),
             longest_inline: 0,
+            displaced_core: None,
             index: 0,
             live: RegSet::MAX,
             deferred: 0,

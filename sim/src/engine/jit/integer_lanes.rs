@@ -1,7 +1,7 @@
 //! Integer arithmetic on one piece of a vector.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I16X8;
+use cranelift_codegen::ir::types::{I16X8, I32X4};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use isa::IntOp::{self, *};
 use isa::{FixedRounding, Relation, Size};
@@ -23,7 +23,7 @@ pub fn has_integer_instructions(op: IntOp, size: Size, is_uniform: bool) -> bool
             ShiftLeft | ShiftRight | RotateRight => is_uniform,
             MulHigh => size < Size::D,
             DoublingMulAddHigh { rounding, .. } => rounding != FixedRounding::Dynamic && size < Size::D,
-            Dot { ways, .. } => ways == 4 && size == Size::S,
+            Dot { .. } | FieldMulAdd { .. } => size >= Size::S,
             _ => false,
         }
 }
@@ -148,6 +148,19 @@ impl Emitter<'_, '_> {
                 let (low, high) = (self.ins().ushr(a, scalar), self.ins().ishl(a, rest));
                 self.ins().bor(low, high)
             }
+            FieldMulAdd { field, index, signed, subtract } => {
+                let product = self.field_product([b, c], [size, field], index, signed);
+                self.add_or_subtract(a, product, subtract)
+            }
+            Dot { ways: 2, signed: [true, true] } => {
+                let [b, c] = [b, c].map(|pairs| self.bitcast(I16X8, pairs));
+                let products = self.pair_products(b, c);
+                self.ins().iadd(a, products)
+            }
+            Dot { ways, signed } if ways == 2 || size == Size::D => (0..ways).fold(a, |sum, index| {
+                let product = self.field_product([b, c], [size, Size::H], index, signed);
+                self.ins().iadd(sum, product)
+            }),
             Dot { signed, .. } => {
                 let [b, c] =
                     [(b, signed[0]), (c, signed[1])].map(|(bytes, signed)| self.even_and_odd_bytes(bytes, signed));
@@ -216,6 +229,24 @@ impl Emitter<'_, '_> {
         let (high_a, high_b) = (self.ins().ushr_imm_u(a, 8), self.ins().band_not(b, low));
         let (even, odd) = (self.ins().imul(a, b), self.ins().imul(high_a, high_b));
         self.blend(low, even, odd)
+    }
+
+    /// Multiplies one byte or halfword of each lane. The product fits a word, and hosts are slow with anything wider.
+    fn field_product(&mut self, factors: [Value; 2], [size, field]: [Size; 2], index: u8, signed: [bool; 2]) -> Value {
+        let (first, bits) = (u32::from(index) * field.bits(), field.bits());
+        let [a, b] = [0, 1].map(|which| {
+            let words = self.bitcast(I32X4, factors[which]);
+            let (top, unused) = (self.ins().ishl_imm_u(words, i64::from(32 - first % 32 - bits)), (32 - bits).into());
+            let unused = self.constant(unused);
+            self.shift_lanes_right(top, unused, signed[which])
+        });
+        let products = self.ins().imul(a, b);
+        if size == Size::S {
+            return products;
+        }
+        let packed = self.gather(|byte| Some((products, (byte / 4 * 8 + first / 32 * 4 + byte % 4) % PIECE)));
+        let packed = self.bitcast(I32X4, packed);
+        self.widened(packed, signed != [false; 2])[0]
     }
 
     fn minimum(&mut self, a: Value, b: Value, signed: bool) -> Value {

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::types::{I8X16, I64};
 use cranelift_codegen::ir::{self, InstBuilder, Value};
-use isa::{Access, BinaryOp, InlineOp, Instruction, Kernel, Loc, Reg, Shape, Size, VectorSet, WordTest};
+use isa::{Access, BinaryOp, InlineOp, Instruction, Kernel, Loc, Op, Reg, Shape, Size, VectorSet, WordTest};
 use traces::Block;
 
 use super::checks::Check;
@@ -17,18 +17,17 @@ const LONGEST: u32 = 64;
 /// Kernels of the matrix unit would stall on narrow stores.
 const LONGEST_BESIDE_ZA: u32 = 48;
 
-fn can_inline(shape: &Shape, bytes: u32, longest: u32) -> bool {
-    let longest = match shape.op {
-        InlineOp::Load { .. } | InlineOp::Store if !shape.is_displaced || shape.to == Loc::ZA => LONGEST,
-        _ if shape.is_displaced => 0,
-        _ => longest,
-    };
+fn can_inline(shape: &Shape, longest: u32) -> bool {
+    let longest = if matches!(shape.op, InlineOp::Load { .. } | InlineOp::Store) { LONGEST } else { longest };
+    let bytes = shape.bytes;
     has_instructions(shape) && bytes <= longest && (bytes.is_power_of_two() || bytes.is_multiple_of(PIECE))
 }
 
 pub fn longest_inline(block: &Block) -> u32 {
-    let uses_za = |one: &Instruction| (one.reads | one.writes).intersects(VectorSet::ZA);
-    if block.instructions.iter().any(uses_za) { LONGEST_BESIDE_ZA } else { LONGEST }
+    let is_called = |op: &Op| matches!(op, Op::Kernel(kernel, ..) if !kernel.shape().is_some_and(has_instructions));
+    let calls_on_za =
+        |one: &Instruction| (one.reads | one.writes).intersects(VectorSet::ZA) && one.ops.iter().any(is_called);
+    if block.instructions.iter().any(calls_on_za) { LONGEST_BESIDE_ZA } else { LONGEST }
 }
 
 /// A place, its length, and an integer or a vector to write there.
@@ -52,9 +51,13 @@ impl Emitter<'_, '_> {
             self.recover_core();
             return result;
         };
-        if shape.is_displaced || shape.bytes > self.longest_inline {
+        if shape.bytes > self.longest_inline {
             self.forget_vectors();
         }
+        self.displaced_core = shape.is_displaced.then(|| {
+            let within = self.ins().band_imm_u(scalars[1], i64::from(Loc::ZA_BYTES - 1));
+            self.builder.ins().iadd(self.core, within)
+        });
         let slow = self.cold_block();
         let (results, is_guarded) = self.usual_case_of(&shape, scalars, slow);
         let mut values: Vec<Value> = results.iter().map(|&(.., value)| value).collect();
@@ -73,6 +76,7 @@ impl Emitter<'_, '_> {
                 if self.type_of(value) == I64 { Content::Word(value) } else { Content::Vector(value) },
             );
         }
+        self.displaced_core = None;
         scalars[0]
     }
 
@@ -85,7 +89,7 @@ impl Emitter<'_, '_> {
             (shape.bytes, shape.vl) = (bytes, None);
         }
         let is_likely = !matches!(&shape.op, InlineOp::Float(float) if !self.expects_host_rounding(float));
-        (is_likely && can_inline(&shape, shape.bytes, self.longest_inline)).then_some(shape)
+        (is_likely && can_inline(&shape, self.longest_inline)).then_some(shape)
     }
 
     /// Emits the fast path. It reads all its operands before the first jump to `slow`, and says whether there is one.
@@ -146,10 +150,7 @@ impl Emitter<'_, '_> {
             let access = if is_store { Access::Write } else { Access::Read };
             self.check_access(scalars[0], Check { offset: 0, bytes: span.into(), access }, slow);
             let memory = self.host_address(scalars[0]);
-            if shape.is_displaced {
-                self.move_displaced(shape.to, scalars[1], memory, span, is_store);
-                return (Vec::new(), true);
-            } else if is_store || self.is_copied(shape, &masks) {
+            if is_store || self.is_copied(shape, &masks) {
                 self.move_whole(shape, memory, span, values, masks);
                 return (Vec::new(), true);
             }
@@ -176,7 +177,7 @@ impl Emitter<'_, '_> {
 
     /// Whether a load or store passes through no cached value.
     fn is_copied(&self, shape: &Shape, masks: &Option<Vec<Value>>) -> bool {
-        shape.is_displaced || shape.bytes > self.longest_inline && masks.is_none()
+        !shape.is_displaced && shape.bytes > self.longest_inline && masks.is_none()
     }
 
     fn move_whole(&mut self, shape: &Shape, memory: Address, span: u32, values: Vec<Value>, masks: Option<Vec<Value>>) {

@@ -1,6 +1,7 @@
 //! Reads and writes of the vector registers, which remember what they have seen for as long as it stays true.
 //!
 //! Registers are written through. Scratch space is written only if something has to read it from memory.
+//! Nothing of ZA is remembered, since its vectors are chosen at run time.
 
 use std::mem::offset_of;
 use std::ops::Range;
@@ -59,7 +60,8 @@ fn size_of_length(bytes: u32) -> Size {
 
 impl Emitter<'_, '_> {
     pub fn address_of(&self, at: Loc) -> Address {
-        (self.core, (offset_of!(Core, cpu) + offset_of!(Cpu, vectors)) as i32 + at.0 as i32)
+        let base = self.displaced_core.filter(|_| at >= Loc::ZA).unwrap_or(self.core);
+        (base, (offset_of!(Core, cpu) + offset_of!(Cpu, vectors)) as i32 + at.0 as i32)
     }
 
     /// Loads up to a piece.
@@ -180,6 +182,9 @@ impl Emitter<'_, '_> {
     }
 
     fn hold(&mut self, held: Held) {
+        if held.at >= Loc::ZA.0 {
+            return;
+        }
         let all = &mut self.cache.vectors;
         if let Some(oldest) = all.iter().position(|held| held.is_stored).filter(|_| all.len() >= MOST_HELD) {
             all.remove(oldest);
@@ -241,17 +246,6 @@ impl Emitter<'_, '_> {
         }
         for (offset, length) in pieces(bytes) {
             let content = self.read(from + offset as usize, length);
-            self.store_content((to.0, to.1 + offset as i32), length, content);
-        }
-    }
-
-    /// Between memory and a row of ZA, of which nothing may be held.
-    pub fn move_displaced(&mut self, at: Loc, displacement: Value, memory: Address, bytes: u32, is_store: bool) {
-        let within = self.ins().band_imm_u(displacement, i64::from(Loc::ZA_BYTES - 1));
-        let row = (self.builder.ins().iadd(self.core, within), self.address_of(at).1);
-        let (to, from) = if is_store { (memory, row) } else { (row, memory) };
-        for (offset, length) in pieces(bytes) {
-            let content = self.load_content((from.0, from.1 + offset as i32), length);
             self.store_content((to.0, to.1 + offset as i32), length, content);
         }
     }
