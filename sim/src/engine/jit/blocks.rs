@@ -19,7 +19,7 @@ pub struct Graph {
     labels: Vec<ir::Block>,
     is_queued: Vec<bool>,
     /// Blocks still to emit, with what they inherit.
-    queue: Vec<(BlockId, Option<Cache>)>,
+    queue: Vec<(BlockId, ir::Block, Option<Cache>)>,
     variables: [Variable; Reg::COUNT],
 }
 
@@ -54,14 +54,14 @@ pub fn emit_function(builder: &mut FunctionBuilder, job: &Job, plan: &Plan, thun
 
 impl Emitter<'_, '_> {
     fn emit_queued(&mut self, graph: &mut Graph) {
-        while let Some((id, inherited)) = graph.queue.pop() {
-            let (index, label) = (id.index(), graph.labels[id.index()]);
+        while let Some((id, label, inherited)) = graph.queue.pop() {
+            let (index, is_shared) = (id.index(), inherited.is_none());
             self.switch_to(label);
             if self.job.counts[index] == 0 && id != BlockId::ENTRY {
                 self.builder.set_cold_block(label);
             }
             self.cache = inherited.unwrap_or(Cache::EMPTY);
-            if !self.plan.inherits[index] {
+            if is_shared {
                 for reg in members(self.plan.carried[index]) {
                     self.cache.values[reg.index()] = Some(self.builder.use_var(graph.variables[reg.index()]));
                 }
@@ -89,6 +89,10 @@ impl Emitter<'_, '_> {
         let hottest = block.successors().max_by_key(|next| self.job.counts[next.index()]);
         let spared = match (&block.exit, hottest.map(BlockId::index)) {
             (Exit::Next(_) | Exit::Branch { .. }, Some(next)) => plan.changing[next] | !plan.live_in[next],
+            (Exit::Return, _) => {
+                self.job.own_calls.iter().fold(0, |all, (_, resume)| all | plan.changing[resume.index()])
+            }
+            _ if self.job.calls_itself(id) => RegSet::MAX,
             _ if self.job.leaves.contains_key(&id) => plan.changing[id.index()],
             _ => 0,
         };
@@ -156,17 +160,20 @@ impl Emitter<'_, '_> {
                 self.edges(graph, sides.to_vec(), false);
             }
             Exit::Return => {
-                self.write_back(RegSet::MAX);
-                let results = [key(self), self.clock()];
-                self.ins().return_(&results);
+                let key = key(self);
+                self.emit_return(graph, key);
             }
+            Exit::Call { .. } if job.calls_itself(id) => self.emit_own_call(graph, operand),
             Exit::Call { target, resume } => {
                 if let Some((leaf, resume)) = job.leaves.get(&id).zip(resume) {
                     self.emit_leaf(graph, leaf, target.is_none().then_some(operand), resume);
                 }
                 let key = target.is_none().then(|| key(self));
-                self.emit_call(key, operand, resume.map(|resume| job.blocks[resume.index()].location));
-                resume.into_iter().for_each(|resume| self.edge(graph, resume));
+                let key = self.emit_call(key, operand, resume.map(|resume| job.blocks[resume.index()].location));
+                match resume {
+                    Some(resume) => self.edge(graph, resume),
+                    None => self.emit_return(graph, key),
+                }
             }
             Exit::IndirectJump(_) => {
                 let cases = by(|location| location.address);
@@ -174,7 +181,8 @@ impl Emitter<'_, '_> {
                 let elsewhere = self.dispatch(graph, operand, cases, false);
                 self.builder.switch_to_block(elsewhere);
                 let key = key(self);
-                self.emit_call(Some(key), operand, None);
+                let key = self.emit_call(Some(key), operand, None);
+                self.emit_return(graph, key);
             }
             Exit::Redispatch(_) => {
                 let cases = by(|location| location.mode.0.into());
@@ -224,16 +232,24 @@ impl Emitter<'_, '_> {
         if !self.job.included[index] {
             return self.jump_out(place(next, AT_START), None);
         }
-        if !plan.inherits[index] {
-            self.write_back(!(plan.carried[index] & plan.changing[index]));
-            for reg in members(plan.carried[index]) {
-                let value = self.get(reg);
-                self.builder.def_var(graph.variables[reg.index()], value);
-            }
+        if plan.inherits[index] {
+            return self.go_on_in_copy(graph, next);
+        }
+        self.write_back(!(plan.carried[index] & plan.changing[index]));
+        for reg in members(plan.carried[index]) {
+            let value = self.get(reg);
+            self.builder.def_var(graph.variables[reg.index()], value);
         }
         if !std::mem::replace(&mut graph.is_queued[index], true) {
-            graph.queue.push((next, plan.inherits[index].then(|| self.cache.clone())));
+            graph.queue.push((next, graph.labels[index], None));
         }
         self.ins().jump(graph.labels[index], &[]);
+    }
+
+    /// The block is emitted for this way in alone, and inherits the cache.
+    pub fn go_on_in_copy(&mut self, graph: &mut Graph, next: BlockId) {
+        let label = self.builder.create_block();
+        graph.queue.push((next, label, Some(self.cache.clone())));
+        self.ins().jump(label, &[]);
     }
 }

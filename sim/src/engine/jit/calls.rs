@@ -31,9 +31,10 @@ pub struct Push {
 }
 
 impl Emitter<'_, '_> {
-    /// `key` is that of an indirect target. A tail call has no `resume`, and returns whatever its callee does.
-    pub fn emit_call(&mut self, key: Option<Value>, operand: Value, resume: Option<Location>) {
+    /// `key` is that of an indirect target. A tail call has no `resume`. Gives the key that the callee returned to.
+    pub fn emit_call(&mut self, key: Option<Value>, operand: Value, resume: Option<Location>) -> Value {
         self.write_back(RegSet::MAX);
+        self.save_frame();
         let (interpreter, clock) = (self.exit(place(self.id, AT_EXIT), Some(operand)), self.clock());
         let mut record = self.load(I64, self.record, word(self.block.link()));
         if let Some(key) = key {
@@ -49,9 +50,7 @@ impl Emitter<'_, '_> {
             let [low, high] = bytemuck::cast::<Call, [u64; 2]>(call).map(|word| self.constant(word));
             self.call(helpers::push as *const () as usize, &[self.core, self.frame, clock, record, low, high]);
         } else {
-            self.increase(record, word(Record::CALLS), 1);
-            let (stack_pointer, overhead) = (self.get(self.job.isa.abi().stack_pointer), self.block.plan.for_own_call);
-            self.push_frame(Push { record, block: self.id, start: clock, overhead, stack_pointer });
+            self.push_in_line(record);
         }
 
         let (signature, inputs) =
@@ -66,11 +65,16 @@ impl Emitter<'_, '_> {
             let frame = self.next_frame();
             self.call(helpers::leave as *const () as usize, &[self.core, frame, clock]);
         } else {
-            self.pop_frame(clock);
+            let record = self.load(I64, self.frame, callee!(record));
+            self.pop_frame(self.id, record, clock);
         }
-        if resume.is_none() {
-            self.ins().return_(&[key, clock]);
-        }
+        key
+    }
+
+    pub fn push_in_line(&mut self, record: Value) {
+        self.increase(record, word(Record::CALLS), 1);
+        let (stack_pointer, start) = (self.get(self.job.isa.abi().stack_pointer), self.clock());
+        self.push_frame(Push { record, block: self.id, start, overhead: self.block.plan.for_own_call, stack_pointer });
     }
 
     /// The record for an indirect call that its link does not lead to.
@@ -145,23 +149,35 @@ impl Emitter<'_, '_> {
         fields.into_iter().for_each(|(offset, value)| self.store(value, self.frame, offset));
     }
 
-    fn pop_frame(&mut self, clock: Value) {
-        let (record, base) =
-            (self.load(I64, self.frame, callee!(record)), self.load(I64, self.frame, callee!(inclusive_base)));
+    /// Ends the call that `block` made.
+    pub fn pop_frame(&mut self, block: BlockId, record: Value, clock: Value) {
+        let base = self.load(I64, self.frame, callee!(inclusive_base));
         let inclusive = self.ins().isub(clock, base);
         self.store(inclusive, record, word(Record::INCLUSIVE));
         let (histograms, start) =
             (self.load(I64, record, word(Record::HISTOGRAMS)), self.load(I64, self.frame, callee!(start)));
         let (duration, overhead) = (self.ins().isub(clock, start), self.load(I64, self.frame, callee!(overhead)));
-        for (which, ticks) in [(Histograms::CYCLES, duration), (Histograms::OVERHEAD, overhead)] {
-            let ticks = self.plus(ticks, 1);
-            let float = self.ins().fcvt_from_sint(F32, ticks);
-            let bits = self.bitcast(I32, float);
-            let bucket = self.ins().ushr_imm_u(bits, i64::from(Histograms::DROPPED_BITS));
-            let bucket = self.widen(bucket, false);
-            let offset = self.ins().ishl_imm_u(bucket, 3);
-            let counter = self.ins().iadd(histograms, offset);
-            self.increase(counter, word(which) - word(Histograms::FIRST_BUCKET), 1);
-        }
+        self.sample(histograms, Histograms::CYCLES, duration);
+        let Some(&usual) = self.job.overheads.get(&block) else {
+            return self.sample(histograms, Histograms::OVERHEAD, overhead);
+        };
+        let unusual = self.cold_block();
+        self.leave_if_compared(overhead, IntCC::NotEqual, usual.into(), unusual);
+        self.increase(histograms, word(Histograms::word(Histograms::OVERHEAD, usual.into())), 1);
+        self.join_all(&[], unusual, |emitter| {
+            emitter.sample(histograms, Histograms::OVERHEAD, overhead);
+            Vec::new()
+        });
+    }
+
+    fn sample(&mut self, histograms: Value, which: u32, ticks: Value) {
+        let ticks = self.plus(ticks, 1);
+        let float = self.ins().fcvt_from_sint(F32, ticks);
+        let bits = self.bitcast(I32, float);
+        let bucket = self.ins().ushr_imm_u(bits, i64::from(Histograms::DROPPED_BITS));
+        let bucket = self.widen(bucket, false);
+        let offset = self.ins().ishl_imm_u(bucket, 3);
+        let counter = self.ins().iadd(histograms, offset);
+        self.increase(counter, word(which) - word(Histograms::FIRST_BUCKET), 1);
     }
 }

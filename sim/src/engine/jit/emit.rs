@@ -127,13 +127,16 @@ impl<'a, 'f> Emitter<'a, 'f> {
             .chain([clock])
             .zip(&parameters)
             .for_each(|(variable, &value)| builder.def_var(variable, value));
-        let slot = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 16, 3));
+        let slot = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 24, 3));
         let calls_kernel =
             |block: &Block| block.instructions.iter().flat_map(|one| &one.ops).any(|op| matches!(op, Op::Kernel(..)));
         if job.blocks.iter().any(|block| block.can_call() || calls_kernel(block)) {
             let address = builder.ins().stack_addr(I64, slot, 0);
             for (&pointer, offset) in parameters.iter().zip([0, 8]) {
                 builder.ins().store(PLAIN, pointer, address, offset);
+            }
+            if !job.own_calls.is_empty() {
+                builder.ins().store(PLAIN, parameters[1], address, 16);
             }
         }
         Emitter {
@@ -171,9 +174,30 @@ impl<'a, 'f> Emitter<'a, 'f> {
         [self.core, self.frame, self.record] = self.pointers.map(|variable| self.builder.use_var(variable));
     }
 
+    pub fn move_to_frame(&mut self, frame: Value, record: Value) {
+        (self.frame, self.record) = (frame, record);
+        self.builder.def_var(self.pointers[1], frame);
+        self.builder.def_var(self.pointers[2], record);
+    }
+
+    fn slot_address(&mut self) -> Value {
+        self.builder.ins().stack_addr(I64, self.slot, 0)
+    }
+
+    pub fn save_frame(&mut self) {
+        if !self.job.own_calls.is_empty() {
+            let address = self.slot_address();
+            self.store(self.frame, address, 8);
+        }
+    }
+
+    pub fn first_frame(&mut self) -> Value {
+        let address = self.slot_address();
+        self.load(I64, address, 16)
+    }
+
     fn recover(&mut self, pointer: usize) -> Value {
-        let slot = self.slot;
-        let address = self.ins().stack_addr(I64, slot, 0);
+        let address = self.slot_address();
         let value = self.load(I64, address, 8 * pointer as i32);
         self.builder.def_var(self.pointers[pointer], value);
         value

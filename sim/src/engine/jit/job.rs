@@ -9,6 +9,9 @@ const SMALL_FUNCTION: usize = 120;
 /// The instructions on all the paths through a leaf that is compiled into its caller.
 const SMALL_LEAF: usize = 48;
 
+/// The instructions of a function that calls itself by jumps, times the number of those.
+const SMALL_RECURSION: usize = 400;
+
 /// Who may look at the state between two instructions.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scrutiny {
@@ -31,6 +34,7 @@ pub struct Sighting {
 pub struct Job {
     pub function: FunctionId,
     pub version: u32,
+    pub stamp: u64,
     pub kind: Kind,
     pub is_watched: bool,
     pub scrutiny: Scrutiny,
@@ -41,6 +45,10 @@ pub struct Job {
     pub included: Vec<bool>,
     /// By the block that calls them.
     pub leaves: FxHashMap<BlockId, Leaf>,
+    /// The blocks at which it calls itself by a jump, and where each resumes.
+    pub own_calls: Vec<(BlockId, BlockId)>,
+    /// By block, the ticks of overhead that each of its calls is likely to have.
+    pub overheads: FxHashMap<BlockId, u32>,
     /// By block, under [`Scrutiny::Rules`].
     pub shortcuts: Vec<Option<Shortcut>>,
 }
@@ -62,18 +70,29 @@ impl Job {
         blocks.filter(|&(_, is_included)| is_included).map(|(block, _)| block.instructions.len()).sum()
     }
 
+    pub fn calls_itself(&self, block: BlockId) -> bool {
+        self.own_calls.iter().any(|&(call, _)| call == block)
+    }
+
     pub fn new(recorder: &Recorder, id: FunctionId, seen: Sighting, scrutiny: Scrutiny, is_whole: bool) -> Job {
         let (function, counts) = (recorder.function(id), recorder.block_counts(id));
         let included = worth_compiling(function, &counts, seen.block, is_whole);
         let hottest = counts.iter().copied().max().unwrap_or(0);
-        let leaf_at = |block: BlockId| {
+        let usual_callee = |block: BlockId| {
             let count = Some(counts[block.index()]).filter(|&count| count > hottest / 64)?;
             let Exit::Call { resume: Some(_), .. } = function.block(block).exit else { return None };
             let (callee, _) = recorder.usual_callee(id, block).filter(|&(_, calls)| calls >= count - count / 4)?;
-            Some((block, Leaf::new(recorder, callee)?))
+            Some((block, callee))
         };
         let may_inline = !function.is_watched && scrutiny < Scrutiny::Rules;
-        let leaves = function.block_ids().filter(|_| may_inline).filter_map(leaf_at).collect();
+        let callees: Vec<_> = function.block_ids().filter(|_| may_inline).filter_map(usual_callee).collect();
+        let leaves =
+            callees.iter().filter_map(|&(block, callee)| Some((block, Leaf::new(recorder, callee)?))).collect();
+        let overhead = |&(block, callee): &(BlockId, FunctionId)| {
+            Some((block, function.block(block).plan.for_own_call + fixed_overhead(recorder, callee)?))
+        };
+        let overheads = callees.iter().filter_map(overhead).collect();
+        let own_calls = if may_inline { own_calls(function, &counts, &included) } else { Vec::new() };
         let shortcut =
             |block: BlockId| included[block.index()].then(|| Shortcut::new(&recorder.isa(), id, function, block))?;
         let shortcuts = function.block_ids().filter(|_| scrutiny == Scrutiny::Rules).map(shortcut).collect();
@@ -81,6 +100,9 @@ impl Job {
         Job {
             function: id,
             version,
+            stamp: recorder.stamp(id),
+            own_calls,
+            overheads,
             kind: function.kind,
             is_watched,
             scrutiny,
@@ -103,6 +125,32 @@ fn worth_compiling(function: &Function, counts: &[u64], position: BlockId, is_wh
     let ahead = (counts[0] == 1).then(|| reachable(function, position));
     let is_hot = |index: usize| ahead.as_ref().map_or(counts[index] > 0, |ahead| ahead[index] && counts[index] > 1);
     (0..counts.len()).map(|index| is_whole || is_hot(index)).collect()
+}
+
+/// None unless most calls of the function are its own, and it is small enough to be copied for each.
+fn own_calls(function: &Function, counts: &[u64], included: &[bool]) -> Vec<(BlockId, BlockId)> {
+    let blocks = || function.block_ids().filter(|block| included[block.index()]);
+    let own_call = |block: BlockId| match function.block(block).exit {
+        Exit::Call { target, resume } if target == Some(function.entry) => Some((block, resume?)),
+        _ => None,
+    };
+    // A copy of an entry that makes the call would need another copy.
+    let calls: Vec<_> = blocks().filter(|&block| block != BlockId::ENTRY).filter_map(own_call).collect();
+    let size: usize = blocks().map(|block| function.block(block).instructions.len()).sum();
+    let is_usual = calls.iter().map(|(block, _)| counts[block.index()]).sum::<u64>() >= counts[0] / 2;
+    if is_usual && size * calls.len() <= SMALL_RECURSION { calls } else { Vec::new() }
+}
+
+/// What a small function's own code adds to the overhead of a call, if that has been the same on every way through it.
+fn fixed_overhead(recorder: &Recorder, id: FunctionId) -> Option<u32> {
+    let function = Some(recorder.function(id)).filter(|function| function.blocks.len() <= SMALL_FUNCTION)?;
+    let counts = recorder.block_counts(id);
+    let mut paying =
+        function.blocks.iter().zip(&counts).filter(|&(block, &count)| block.plan.for_entry > 0 && count > 0);
+    // Calls that are still in progress have not run their last blocks.
+    paying.try_fold(0, |sum, (block, count)| {
+        (count.abs_diff(counts[0]) <= counts[0] / 32).then(|| sum + block.plan.for_entry)
+    })
 }
 
 fn reachable(function: &Function, from: BlockId) -> Vec<bool> {

@@ -17,6 +17,7 @@ mod job;
 mod lanes;
 mod leaves;
 mod plan;
+mod recursion;
 mod rules;
 mod scalar;
 mod shapes;

@@ -14,6 +14,8 @@ pub const FLAGS: RegSet = 0b111 << Reg::FLAG_LEFT.0;
 pub const CACHEABLE: RegSet = (u64::MAX as RegSet) | FLAGS | 1 << Reg::VL.0;
 /// What is left of the host's registers after the pointers and the clock.
 const CARRIED_REGISTERS: usize = 7;
+/// More than the host has, since its spills cost no more than the state does.
+const CARRIED_THROUGH_RECURSION: usize = 16;
 /// RISC-V's floating-point registers are as quick to reach from the state as from an integer register.
 const CARRIABLE: RegSet = u32::MAX as RegSet | 1 << Reg::VL.0;
 const LARGEST_LOOP: usize = 64;
@@ -69,35 +71,52 @@ impl Plan {
                     && (arrivals[index] || blocks[index].is_checkpoint || predecessors[index].is_empty())
             })
             .collect();
-        let inherits = (0..count).map(|index| !starts[index] && predecessors[index].len() == 1).collect();
+        let inherits = (0..count)
+            .map(|index| !starts[index] && predecessors[index].len() == 1 && !job.calls_itself(BlockId(index as u32)))
+            .collect();
         let uses: Vec<_> = blocks.iter().map(|block| uses(&block.instructions)).collect();
         let always_live = if job.scrutiny == Scrutiny::None { 1 << job.isa.abi().stack_pointer.0 } else { RegSet::MAX };
-        let (live_in, blending) = (live_in(blocks, &uses, always_live), Blending::new(job, &predecessors));
+        let live_in = backwards(&uses, always_live, |index, live| live_out(&blocks[index], live));
+        let blending = Blending::new(job, &predecessors);
         let [carried, changing] = [(); 2].map(|()| vec![0; count]);
         let mut plan = Plan { starts, arrivals, inherits, carried, changing, live_in, always_live, blending };
+        plan.carry_through_recursion(job, &uses);
         plan.carry_through_loops(job, &predecessors, &uses);
         plan
+    }
+
+    /// Keeps the most used registers in host registers wherever a way that makes no host call leads on to read them.
+    fn carry_through_recursion(&mut self, job: &Job, uses: &[(RegSet, RegSet)]) {
+        if job.own_calls.is_empty() {
+            return;
+        }
+        let wanted = backwards(uses, 0, |index, wanted| match job.blocks[index].exit {
+            Exit::Next(_) | Exit::Branch { .. } => live_out(&job.blocks[index], wanted),
+            Exit::Return => job.own_calls.iter().fold(0, |all, (_, resume)| all | wanted[resume.index()]),
+            _ if job.calls_itself(BlockId(index as u32)) => wanted[0],
+            _ => 0,
+        });
+        let all: Vec<usize> = (0..uses.len()).collect();
+        let chosen = most_used(job, uses, &all, wanted[0] & CARRIABLE, CARRIED_THROUGH_RECURSION);
+        self.carried = wanted.iter().map(|wanted| wanted & chosen).collect();
+        // Only the host's call leads to the entry itself, unless a loop does.
+        self.carried[0] = 0;
+        self.changing.fill(chosen);
     }
 
     /// Keeps the most used registers of each loop without calls in host registers, the hottest loop first.
     fn carry_through_loops(&mut self, job: &Job, predecessors: &[Vec<usize>], uses: &[(RegSet, RegSet)]) {
         let mut headers: Vec<usize> =
             (0..job.blocks.len()).filter(|&index| job.included[index] && job.blocks[index].is_checkpoint).collect();
+        headers.retain(|&index| !job.calls_itself(BlockId(index as u32)));
         headers.sort_by_key(|&index| std::cmp::Reverse(job.counts[index]));
         let mut is_settled = vec![false; job.blocks.len()];
         for header in headers {
             let body = loop_body(job, predecessors, header);
             let union = |of: &dyn Fn(usize) -> RegSet| body.iter().fold(0, |set, &index| set | of(index));
             let crossing = union(&|index| if self.inherits[index] { 0 } else { self.live_in[index] }) & CARRIABLE;
-            let mut weights = [0u64; Reg::COUNT];
-            for &index in &body {
-                let used = members(uses[index].0 & crossing).chain(members(uses[index].1 & crossing));
-                used.for_each(|reg| weights[reg.index()] += job.counts[index] + 1);
-            }
             let (read, written) = (union(&|index| uses[index].0), union(&|index| uses[index].1));
-            let mut ranked: Vec<Reg> = members(crossing & read).collect();
-            ranked.sort_by_key(|reg| std::cmp::Reverse(weights[reg.index()]));
-            let chosen: RegSet = ranked.iter().take(CARRIED_REGISTERS).map(|reg| 1 << reg.0).sum();
+            let chosen = most_used(job, uses, &body, crossing & read, CARRIED_REGISTERS);
             for index in body {
                 if !std::mem::replace(&mut is_settled[index], true) {
                     self.carried[index] = chosen & self.live_in[index];
@@ -111,6 +130,17 @@ impl Plan {
     pub fn live_out(&self, block: &Block) -> RegSet {
         live_out(block, &self.live_in)
     }
+}
+
+fn most_used(job: &Job, uses: &[(RegSet, RegSet)], blocks: &[usize], among: RegSet, count: usize) -> RegSet {
+    let mut weights = [0u64; Reg::COUNT];
+    for &index in blocks {
+        let used = members(uses[index].0 & among).chain(members(uses[index].1 & among));
+        used.for_each(|reg| weights[reg.index()] += job.counts[index] + 1);
+    }
+    let mut ranked: Vec<Reg> = members(among).collect();
+    ranked.sort_by_key(|reg| std::cmp::Reverse(weights[reg.index()]));
+    ranked.iter().take(count).map(|reg| 1 << reg.0).sum()
 }
 
 /// The blocks on cycles through `header` that make no call, or none if they are too many.
@@ -143,12 +173,13 @@ fn live_out(block: &Block, live_in: &[RegSet]) -> RegSet {
     if is_local { block.successors().fold(0, |out, next| out | live_in[next.index()]) } else { RegSet::MAX }
 }
 
-fn live_in(blocks: &[Block], uses: &[(RegSet, RegSet)], always: RegSet) -> Vec<RegSet> {
+/// What may be read from the start of each block on. `after` gives that for the end of one.
+fn backwards(uses: &[(RegSet, RegSet)], always: RegSet, after: impl Fn(usize, &[RegSet]) -> RegSet) -> Vec<RegSet> {
     let mut live: Vec<RegSet> = uses.iter().map(|&(read, _)| read).collect();
     loop {
         let mut changed = false;
-        for (index, block) in blocks.iter().enumerate().rev() {
-            let new = always | uses[index].0 | live_out(block, &live) & !uses[index].1;
+        for index in (0..uses.len()).rev() {
+            let new = always | uses[index].0 | after(index, &live) & !uses[index].1;
             changed |= std::mem::replace(&mut live[index], new) != new;
         }
         if !changed {
