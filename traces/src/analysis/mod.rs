@@ -72,11 +72,15 @@ pub(crate) struct Habits {
 }
 
 impl Habits {
-    fn with(self, blocks: &[Block]) -> Habits {
+    fn with(self, isa: &Isa, blocks: &[Block]) -> Habits {
         let has = |class| blocks.iter().flat_map(|block| block.instructions.iter()).any(|one| one.class == class);
+        // Only then can a `vsetvl` after the call repeat one before it.
+        let calls_configured = blocks
+            .iter()
+            .any(|block| matches!(block.exit, Exit::Call { resume: Some(_), .. }) && block.ends_configured(isa));
         Habits {
             switches: self.switches || has(Class::StreamingWrite),
-            keeps_state: self.keeps_state || has(Class::SmeState) || has(Class::VectorConfig),
+            keeps_state: self.keeps_state || has(Class::SmeState) || calls_configured,
             calls: self.calls || blocks.iter().any(Block::can_call),
         }
     }
@@ -93,7 +97,7 @@ impl Function {
             analysis.find_vector_slots();
             self.block_ids().for_each(|id| analysis.classify_block(id));
         }
-        let (roles, habits) = (analysis.roles, Habits::default().with(&self.blocks));
+        let (roles, habits) = (analysis.roles, Habits::default().with(isa, &self.blocks));
         self.blocks.iter_mut().zip(roles).for_each(|(block, roles)| block.take_roles(roles, habits));
         let shares = self.blocks.iter().any(|block| block.plan.for_next_call + block.plan.for_last_call > 0);
         self.is_watched =
@@ -108,7 +112,7 @@ impl Function {
         const ANALYSES_PER_DOUBLING: u32 = 16;
         self.growths += 1;
         let interval = self.growths.next_power_of_two().div_ceil(2 * ANALYSES_PER_DOUBLING);
-        if self.growths.is_multiple_of(interval) || self.habits.with(&self.blocks[first_new..]) != self.habits {
+        if self.growths.is_multiple_of(interval) || self.habits.with(isa, &self.blocks[first_new..]) != self.habits {
             return self.analyse(isa);
         }
         for block in &mut self.blocks[first_new..] {

@@ -167,6 +167,11 @@ impl Block {
         self.instructions.last().map_or(self.location.mode, |last| last.next_mode)
     }
 
+    /// Whether it is known to have set `vtype` since the function's entry or its last call.
+    pub fn ends_configured(&self, isa: &Isa) -> bool {
+        self.exit_mode() != isa.lasting(self.exit_mode())
+    }
+
     pub fn link(&self) -> u32 {
         self.counter + 1
     }

@@ -56,7 +56,7 @@ pub struct Call {
 
 impl Call {
     pub fn new(isa: &Isa, is_watched: bool, id: BlockId, block: &Block) -> Call {
-        let is_configured = is_watched && block.exit_mode() != isa.lasting(block.exit_mode());
+        let is_configured = is_watched && block.ends_configured(isa);
         Call {
             block: id.0,
             overhead: block.plan.for_own_call,

@@ -25,8 +25,14 @@ struct FrameWatch {
     frame: Activation,
     /// A switch that has no pair yet, and the first call after it.
     switch: Option<(Switch, Option<ContextId>)>,
-    /// `vl` and `vtype` before a call, and that call.
-    config: Option<([u64; 2], ContextId)>,
+    /// The [`configuration`] before a call, and that call.
+    config: Option<(u64, ContextId)>,
+}
+
+/// `vl` and `vtype` in one word. As a pair they would be loaded at once, and wait for their two stores.
+#[inline(always)]
+fn configuration(cpu: &Cpu) -> u64 {
+    cpu[Reg::VL] << 16 | cpu[Reg::VTYPE]
 }
 
 /// Drops the entries of frames that have been left, and makes sure that `frame` has one.
@@ -174,7 +180,7 @@ impl Recorder {
     #[inline(always)]
     fn configure_vectors(&mut self, cpu: &Cpu, ticks: u64) {
         if let Some((config, call)) = self.frame_watch().config.take()
-            && config == [cpu[Reg::VL], cpu[Reg::VTYPE]]
+            && config == configuration(cpu)
         {
             self.arena[(self.stack.top().record, Record::FOR_LAST_CALL)] += ticks;
             self.charge(call, |ledger| {
@@ -199,7 +205,7 @@ impl Recorder {
             call.get_or_insert(callee);
         }
         if is_configured {
-            watch.config = Some(([cpu[Reg::VL], cpu[Reg::VTYPE]], callee));
+            watch.config = Some((configuration(cpu), callee));
         }
         std::mem::take(&mut self.arena[(caller, Record::FOR_NEXT_CALL)])
     }
