@@ -1,6 +1,6 @@
 // compilers: a64-clang
 // bench: matrix single doubles halves bfloats bytes shorts edges
-// bench: vector groups
+// bench: vector groups dots
 // bench: transitions switches commits
 #include "bench.h"
 #include <arm_sme.h>
@@ -36,6 +36,13 @@ STREAMING groups(void) {
   KEEP_ZA();
 }
 
+STREAMING dots(void) {
+  svint8_t input = svld1rq(ALL, (int8_t *)data.b[0]);
+  for (int k = 0; k < 4 * N; k += 4 * svcntb())
+    svdot_lane_za32_vg1x4(0, svld1_x4(svptrue_c8(), (int8_t *)data.i[1] + k), input, 1);
+  KEEP_ZA();
+}
+
 __attribute__((noinline)) static int offset(int k) { return data.b[0][k]; }
 STREAMING switches(void) {
   svint32_t sum = svld1(ALL, data.i[1]);
@@ -50,4 +57,4 @@ STREAMING commits(void) {
 }
 
 KERNELS(RUN(single, 3000), RUN(doubles, 5000), RUN(halves, 1000), RUN(bfloats, 600), RUN(bytes, 20000), RUN(shorts, 30000),
-        RUN(edges, 3000), RUN(groups, 30000), RUN(switches, 800), RUN(commits, 1000))
+        RUN(edges, 3000), RUN(groups, 30000), RUN(dots, 50000), RUN(switches, 800), RUN(commits, 1000))

@@ -59,7 +59,7 @@ pub struct Emitter<'a, 'f> {
     pub record: Value,
     /// For those three. A call gives them new values, so that no host register need last through one.
     pointers: [Variable; 3],
-    /// Keeps the core and the frame meanwhile.
+    /// Keeps the core and the frame meanwhile, and the frame that the host's call began with.
     slot: ir::StackSlot,
     pub clock: Variable,
     pub cache: Cache,
@@ -70,7 +70,7 @@ pub struct Emitter<'a, 'f> {
     pub checks: std::vec::IntoIter<Option<Check>>,
     /// The longest vectors that the block handles in line.
     pub longest_inline: u32,
-    /// Added to the places in ZA, while a displaced shape is emitted.
+    /// The base of the places in ZA, while a displaced shape is emitted.
     pub displaced_core: Option<Value>,
     pub index: usize,
     /// The registers that may be read from the current instruction on.
@@ -184,6 +184,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
         self.builder.ins().stack_addr(I64, self.slot, 0)
     }
 
+    /// A function that calls itself by jumps changes its frame.
     pub fn save_frame(&mut self) {
         if !self.job.own_calls.is_empty() {
             let address = self.slot_address();

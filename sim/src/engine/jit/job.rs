@@ -4,13 +4,12 @@ use isa::{Flow, Instruction, Isa, Oddities, Op, Signal};
 use rustc_hash::FxHashMap;
 use traces::{Block, BlockId, Exit, Function, FunctionId, Kind, Location, Recorder, Shortcut};
 
+use super::recursion::own_calls;
+
 /// Up to this size a function is compiled whole, so that its rare paths need no second compilation.
 const SMALL_FUNCTION: usize = 120;
 /// The instructions on all the paths through a leaf that is compiled into its caller.
 const SMALL_LEAF: usize = 48;
-
-/// The instructions of a function that calls itself by jumps, times the number of those.
-const SMALL_RECURSION: usize = 400;
 
 /// Who may look at the state between two instructions.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -125,20 +124,6 @@ fn worth_compiling(function: &Function, counts: &[u64], position: BlockId, is_wh
     let ahead = (counts[0] == 1).then(|| reachable(function, position));
     let is_hot = |index: usize| ahead.as_ref().map_or(counts[index] > 0, |ahead| ahead[index] && counts[index] > 1);
     (0..counts.len()).map(|index| is_whole || is_hot(index)).collect()
-}
-
-/// None unless most calls of the function are its own, and it is small enough to be copied for each.
-fn own_calls(function: &Function, counts: &[u64], included: &[bool]) -> Vec<(BlockId, BlockId)> {
-    let blocks = || function.block_ids().filter(|block| included[block.index()]);
-    let own_call = |block: BlockId| match function.block(block).exit {
-        Exit::Call { target, resume } if target == Some(function.entry) => Some((block, resume?)),
-        _ => None,
-    };
-    // A copy of an entry that makes the call would need another copy.
-    let calls: Vec<_> = blocks().filter(|&block| block != BlockId::ENTRY).filter_map(own_call).collect();
-    let size: usize = blocks().map(|block| function.block(block).instructions.len()).sum();
-    let is_usual = calls.iter().map(|(block, _)| counts[block.index()]).sum::<u64>() >= counts[0] / 2;
-    if is_usual && size * calls.len() <= SMALL_RECURSION { calls } else { Vec::new() }
 }
 
 /// What a small function's own code adds to the overhead of a call, if that has been the same on every way through it.
