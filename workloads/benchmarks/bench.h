@@ -1,4 +1,4 @@
-// A benchmark lists its kernels; its argument picks one, and it prints a digest of the data afterwards.
+// A benchmark lists its kernels; its arguments pick one and say how many times as long to run it. It prints a digest.
 #pragma once
 #include <stdint.h>
 #include <stdio.h>
@@ -27,14 +27,14 @@ struct kernel {
 static uint64_t state = 1;
 static inline uint32_t draw(void) { return (state = state * 6364136223846793005 + 1442695040888963407) >> 33; }
 
-static inline int run_kernel(const char *name, const struct kernel *kernel) {
+static inline int run_kernel(const char *name, int length, const struct kernel *kernel) {
   while (kernel->name && strcmp(kernel->name, name)) kernel++;
   if (!kernel->name) return 2;
   EACH(row, 3) EACH(k, N) {
     data.h[row][k] = data.f[row][k] = data.d[row][k] = (draw() % 1999 + 1) / 1013.0;
     data.b[row][k] = data.s[row][k] = data.i[row][k] = draw();
   }
-  EACH(round, kernel->repeats) kernel->run();
+  EACH(round, length * kernel->repeats) kernel->run();
   uint64_t digest = 0, word;
   EACH(k, sizeof data / 8) memcpy(&word, (char *)&data + 8 * k, 8), digest = (digest ^ word) * 0x100000001b3 + (digest >> 40);
   printf("%016lx\n", digest);
@@ -43,4 +43,4 @@ static inline int run_kernel(const char *name, const struct kernel *kernel) {
 
 #define RUN(name, repeats) {#name, name, repeats}
 #define KERNELS(...) \
-  int main(int count, char **arguments) { return run_kernel(arguments[count - 1], (struct kernel[]){__VA_ARGS__, {0}}); }
+  int main(int count, char **words) { return run_kernel(words[1], count > 2 ? atoi(words[2]) : 1, (struct kernel[]){__VA_ARGS__, {0}}); }

@@ -8,6 +8,26 @@ use anyhow::{Result, ensure};
 
 use crate::tools::{Source, Target, behaviour, output_of};
 
+#[derive(clap::Args)]
+pub struct Options {
+    /// Only the benchmarks whose name holds this
+    #[arg(default_value = "")]
+    filter: String,
+    #[arg(long, default_value_t = 3)]
+    rounds: usize,
+    /// Make each kernel run this many times as long
+    #[arg(long, default_value_t = 1)]
+    length: u32,
+    /// The SVE vector length and VLEN
+    #[arg(long, default_value_t = 256)]
+    vl: usize,
+    #[arg(long, default_value_t = 512)]
+    svl: usize,
+    /// Time `sim check` instead of `sim run`
+    #[arg(long = "check")]
+    is_checking: bool,
+}
+
 fn goal(class: &str, is_checking: bool) -> f64 {
     match class {
         "scalar" if is_checking => 0.2,
@@ -31,18 +51,18 @@ fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// A source has a line `// bench: CLASS KERNEL...` for the kernels that its argument selects.
-pub fn run(sim: &Path, filter: &str, rounds: usize, lengths: (usize, usize), is_checking: bool) -> Result<()> {
+/// A source has a line `// bench: CLASS KERNEL...` for the kernels that its first argument selects.
+pub fn run(sim: &Path, Options { filter, rounds, length, vl, svl, is_checking }: Options) -> Result<()> {
     println!("| Benchmark | Class | QEMU (ms) | sim (ms) | Ratio | Goal |\n|---|---|--:|--:|--:|--:|");
     let (scratch, verb) = (tempfile::tempdir()?, if is_checking { "check" } else { "run" });
     let (elf, json) = (scratch.path().join("program"), scratch.path().join("report.json"));
     for source in Source::all_in("benchmarks")? {
-        let (target, mut is_built) = (Target::new(source.arch(), lengths.0, lengths.1), false);
+        let (target, mut is_built) = (Target::new(source.arch(), vl, svl), false);
         let lines = source.directives("bench").filter_map(|line| line.split_once(' '));
         for (class, kernel) in lines.flat_map(|(class, kernels)| kernels.split(' ').map(move |kernel| (class, kernel)))
         {
             let name = format!("{} {} {kernel}", source.arch(), source.stem());
-            if !name.contains(filter) {
+            if !name.contains(&filter) {
                 continue;
             }
             if !std::mem::replace(&mut is_built, true) {
@@ -52,8 +72,9 @@ pub fn run(sim: &Path, filter: &str, rounds: usize, lengths: (usize, usize), is_
             for _ in 0..rounds.max(1) {
                 let mut profiled = target.sim_doing(verb, sim, &elf);
                 profiled.envs(std::env::vars_os().filter(|(name, _)| name == "SIM_HOST_SIMD"));
-                let (theirs, ours) =
-                    (timed(target.qemu(&elf).arg(kernel))?, timed(profiled.arg("--json").arg(&json).arg(kernel))?);
+                let arguments = [kernel, &length.to_string()];
+                let theirs = timed(target.qemu(&elf).args(arguments))?;
+                let ours = timed(profiled.arg("--json").arg(&json).args(arguments))?;
                 ensure!(
                     theirs.1 == ours.1 && ours.1.1 == Some(0),
                     "{name}: sim gives {:?}, QEMU {:?}",

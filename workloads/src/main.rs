@@ -87,21 +87,7 @@ enum Command {
     #[command(flatten)]
     Reporting(workloads::reporting::Task),
     /// Time sim with profiling on against plain QEMU
-    Bench {
-        /// Only the benchmarks whose name holds this
-        #[arg(default_value = "")]
-        filter: String,
-        #[arg(long, default_value_t = 3)]
-        rounds: usize,
-        /// The SVE vector length and VLEN
-        #[arg(long, default_value_t = 256)]
-        vl: usize,
-        #[arg(long, default_value_t = 512)]
-        svl: usize,
-        /// Time `sim check` instead of `sim run`
-        #[arg(long)]
-        check: bool,
-    },
+    Bench(bench::Options),
 }
 
 fn main() -> Result<()> {
@@ -120,6 +106,6 @@ fn main() -> Result<()> {
         Command::Reporting(task) => task.run(&sim),
         Command::Record => differential::record(&sim),
         Command::Coverage { arch, samples } => coverage::run(arch, samples),
-        Command::Bench { filter, rounds, vl, svl, check } => bench::run(&sim, &filter, rounds, (vl, svl), check),
+        Command::Bench(options) => bench::run(&sim, options),
     }
 }
