@@ -79,6 +79,11 @@ impl Kernel {
         Kernel::simd(Closure(body))
     }
 
+    /// [`Kernel::vectorized`] for [`Kernel::wide`] work.
+    pub fn widely_vectorized<R: Outcome>(body: impl Fn(&mut Cpu, u64, u64) -> R + Send + Sync + 'static) -> Kernel {
+        Kernel::wide(Closure(body))
+    }
+
     pub fn simd<K: SimdKernel>(kernel: K) -> Kernel {
         #[cfg(target_arch = "x86_64")]
         if host_vector_bytes() >= 32 {

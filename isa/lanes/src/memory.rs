@@ -282,7 +282,12 @@ impl<T: Lane, const STORE: bool> Contiguous<T, STORE> {
     fn load(&self, cpu: &mut Cpu, active: Active, address: u64, vector: Loc) -> Result<(), Fault> {
         let staged = !cpu.memory.allows(address, active.bytes.next_multiple_of(CHUNK), Access::Read);
         if staged {
-            self.elements.transfer(cpu, Some(self.staging), address, size_of::<T>() as u64)?;
+            // At the end of a mapping, it is mostly only inactive elements that lie beyond.
+            let needed = self.extent.lanes.last_active(cpu).map_or(0, |last| (last + 1) * size_of::<T>());
+            match cpu.memory.bytes(address, needed) {
+                Ok(bytes) => cpu.vectors.bytes_mut(self.staging, needed).copy_from_slice(bytes),
+                Err(_) => self.elements.transfer(cpu, Some(self.staging), address, size_of::<T>() as u64)?,
+            }
         }
         for offset in active.offsets() {
             let chunk: Chunk = if staged {

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use fearless_simd::Simd;
 use isa_core::float::shortcut::{self, Shortcut, Visitor};
 use isa_core::float::{Env, Float, Format, HostGate, sum_in_software};
-use isa_core::{Builder, Cpu, Kernel, Lane, Loc, Reg, SimdKernel, Value};
+use isa_core::{Builder, Cpu, Kernel, Lane, Loc, Reg, SimdKernel, Size, Value};
 
 use crate::active::{Extent, blend};
 use crate::{Lanes, with_sign, with_size};
@@ -82,7 +82,7 @@ impl FloatFold {
                 let (mut env, mut total) = (Env(cpu[Reg::FLOAT_ENV]), T::truncate(scalar));
                 let (is_plain, is_directed) = (gate.is_plain(env), gate.direction(env).is_some());
                 let is_dense = extent.is_dense(cpu);
-                if is_plain && is_dense && tree.is_none() {
+                if is_plain && is_dense && tree.is_none() && T::SIZE > Size::H {
                     // With no other way to take, the total stays in a host register for numbers.
                     let elements = cpu.vectors.bytes(from, lanes.live_count(cpu) * size_of::<T>());
                     let (mut hoped, mut is_usual) = (total, true);

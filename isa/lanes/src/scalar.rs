@@ -36,7 +36,7 @@ impl Field {
     /// The product of this field of `a` and the `other` field of `b`.
     #[inline(always)]
     pub fn times<T: Int>(self, a: T, other: Field, b: T, negated: bool) -> T {
-        (self.of(a).short_product(other.of(b)) ^ T::mask(negated)).wrapping_sub(&T::mask(negated))
+        (self.of(a).wrapping_mul(&other.of(b)) ^ T::mask(negated)).wrapping_sub(&T::mask(negated))
     }
 }
 
@@ -61,13 +61,6 @@ pub(crate) trait Int: Lane + PrimInt + AsPrimitive<f64> + WrappingAdd + Wrapping
     fn saturate(wide: Self::Wide) -> (Self, bool) {
         let clamped = wide.max(Self::min_value().wide()).min(Self::max_value().wide());
         (Self::from_wide(clamped), clamped != wide)
-    }
-
-    /// Of factors that fit 32 signed bits. Hosts multiply no wider vectors.
-    #[inline(always)]
-    fn short_product(self, other: Self) -> Self {
-        let [a, b] = [self, other].map(|factor| i64::from(factor.extend() as i32));
-        Self::truncate((a * b) as u64)
     }
 
     /// The high half of the product. Hosts multiply vectors of at most 32 bits into twice the width.
@@ -194,7 +187,7 @@ pub(crate) trait Int: Lane + PrimInt + AsPrimitive<f64> + WrappingAdd + Wrapping
     #[inline(always)]
     fn dot(self, other: Self, ways: usize, signed: [bool; 2]) -> Self {
         (0..ways).fold(Self::zero(), |sum, index| {
-            sum.wrapping_add(&self.part(index, ways, signed[0]).short_product(other.part(index, ways, signed[1])))
+            sum.wrapping_add(&self.part(index, ways, signed[0]).wrapping_mul(&other.part(index, ways, signed[1])))
         })
     }
 

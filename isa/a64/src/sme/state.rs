@@ -1,6 +1,6 @@
 //! Entering and leaving streaming mode, and turning ZA on and off.
 
-use isa_core::{CHUNK, Class, Cpu, Flow, Kernel, Lengths, Loc, Mode, Reg, Signal, Value, VectorSet};
+use isa_core::{Class, Cpu, Flow, Kernel, Lengths, Loc, Mode, Reg, Signal, Value, VectorSet};
 
 use crate::base::system::set_fpsr;
 use crate::lifter::Lifter;
@@ -10,8 +10,9 @@ const FPSR_AFTER_SWITCH: u64 = 0x0800_009f;
 
 #[inline(always)]
 fn zero(cpu: &mut Cpu, at: Loc, bytes: usize) {
-    for chunk in 0..bytes / CHUNK {
-        cpu.vectors.write(at + chunk * CHUNK, [0u8; CHUNK]);
+    const LINE: usize = 64;
+    for line in 0..bytes.div_ceil(LINE) {
+        cpu.vectors.write(at + line * LINE, [0u8; LINE]);
     }
 }
 
@@ -66,7 +67,7 @@ impl Lifter<'_> {
         let lengths = self.cpu.lengths;
         self.class(Class::ZaToggle);
         self.call(
-            Kernel::vectorized(
+            Kernel::widely_vectorized(
                 #[inline(always)]
                 move |cpu, on, _| set_za(cpu, lengths, on != 0),
             ),
@@ -84,7 +85,7 @@ impl Lifter<'_> {
             return self.signal(Signal::StreamingWrite, 0);
         }
         self.writes(VectorSet::vectors(0..32) | VectorSet::predicates(0..16));
-        let kernel = Kernel::vectorized(
+        let kernel = Kernel::widely_vectorized(
             #[inline(always)]
             move |cpu, on, _| u64::from(set_streaming(cpu, lengths, on != 0)),
         );

@@ -125,8 +125,12 @@ impl<A: Accumulate> TileKernel<A> {
                 bits,
                 false,
             );
+            let mut of_strip = 0;
             for block in 0..bytes.div_ceil(BLOCK) {
-                let bits = if DENSE { u16::MAX } else { self.active_bytes(cpu, ROWS, block * BLOCK) as u16 };
+                if !DENSE && (block * BLOCK).is_multiple_of(STRIP) {
+                    of_strip = self.active_bytes(cpu, ROWS, block * BLOCK);
+                }
+                let bits = if DENSE { u16::MAX } else { (of_strip >> (block * BLOCK % STRIP)) as u16 };
                 if bits == 0 {
                     continue;
                 }
@@ -175,6 +179,7 @@ impl<A: Accumulate> TileKernel<A> {
             #[inline(always)]
             || match is_dense {
                 true => self.update::<S, true>(simd, cpu, bytes, row_stride),
+                false if self.is_usual => self.update::<S, false>(simd, cpu, STRIP, STRIP * size_of::<A::Lane>()),
                 false => self.update::<S, false>(simd, cpu, bytes, row_stride),
             },
         );

@@ -21,6 +21,7 @@ pub fn has_integer_instructions(op: IntOp, size: Size, is_uniform: bool) -> bool
             HalvingAdd(rounding) => rounding != FixedRounding::Dynamic,
             HalvingSub(rounding) => rounding == FixedRounding::Down,
             ShiftLeft | ShiftRight | RotateRight => is_uniform,
+            Div { .. } => size == Size::D,
             MulHigh => size < Size::D,
             DoublingMulAddHigh { rounding, .. } => rounding != FixedRounding::Dynamic && size < Size::D,
             Dot { .. } | FieldMulAdd { .. } => size >= Size::S,
@@ -70,6 +71,7 @@ impl Emitter<'_, '_> {
                 doubts.unusual = self.gathered(doubts.unusual, saturates, doubts.active);
                 result
             }
+            Div { by_zero } => self.quotients([a, b], signed, by_zero),
             Abs => self.ins().iabs(a),
             AbsDiff => {
                 let (high, low) = (self.maximum(a, b, signed), self.minimum(a, b, signed));
@@ -229,6 +231,23 @@ impl Emitter<'_, '_> {
         let (high_a, high_b) = (self.ins().ushr_imm_u(a, 8), self.ins().band_not(b, low));
         let (even, odd) = (self.ins().imul(a, b), self.ins().imul(high_a, high_b));
         self.blend(low, even, odd)
+    }
+
+    /// Of doublewords, which hosts divide one at a time. They trap on a divisor of 0, and some dividends of -1.
+    fn quotients(&mut self, [a, b]: [Value; 2], signed: bool, by_zero: i8) -> Value {
+        let [zero, one, minus_one, by_zero] = [0, 1, -1, by_zero].map(|lane| self.splat_constant(Size::D, lane as u64));
+        let is_zero = self.ins().icmp(IntCC::Equal, b, zero);
+        let negates = if signed { self.ins().icmp(IntCC::Equal, b, minus_one) } else { zero };
+        let is_trap = self.ins().bor(is_zero, negates);
+        let divisors = self.ins().bitselect(is_trap, one, b);
+        let quotients = (0..2).fold(a, |quotients, lane| {
+            let [a, b] = [a, divisors].map(|lanes| self.ins().extractlane(lanes, lane));
+            let quotient = if signed { self.ins().sdiv(a, b) } else { self.ins().udiv(a, b) };
+            self.ins().insertlane(quotients, quotient, lane)
+        });
+        let flipped = self.ins().bxor(quotients, negates);
+        let with_sign = self.ins().isub(flipped, negates);
+        self.ins().bitselect(is_zero, by_zero, with_sign)
     }
 
     /// Multiplies one byte or halfword of each lane. The product fits a word, and hosts are slow with anything wider.
