@@ -6,17 +6,17 @@ use std::sync::Arc;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, MemFlagsData, Signature, Type, Value};
-use cranelift_codegen::ir::{StackSlotData, StackSlotKind};
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder, Variable};
-use isa::{Cpu, Op, Reg};
+use isa::{Cpu, Reg};
 use rustc_hash::FxHashMap;
-use traces::{Block, BlockId, Frame};
+use traces::{Block, BlockId};
 
 use super::checks::Check;
 use super::exits::PendingExit;
 use super::leaves::InlinedCall;
 use super::plan::{CACHEABLE, Plan, RegSet, members};
+use super::pointers::Pointers;
 use super::vector_file::Held;
 use super::{Job, RARE_ARGUMENTS, signature};
 use crate::engine::Core;
@@ -57,10 +57,7 @@ pub struct Emitter<'a, 'f> {
     pub core: Value,
     pub frame: Value,
     pub record: Value,
-    /// For those three. A call gives them new values, so that no host register need last through one.
-    pointers: [Variable; 3],
-    /// Keeps the core and the frame meanwhile, and the frame that the host's call began with.
-    slot: ir::StackSlot,
+    pub pointers: Pointers,
     pub clock: Variable,
     pub cache: Cache,
     /// The call whose leaf the current block belongs to, if it is not the function's own.
@@ -121,24 +118,8 @@ pub fn parameters(builder: &FunctionBuilder) -> Vec<Value> {
 impl<'a, 'f> Emitter<'a, 'f> {
     pub fn new(builder: &'a mut FunctionBuilder<'f>, job: &'a Job, plan: &'a Plan, thunk: usize) -> Self {
         let (parameters, clock, unwind) = (parameters(builder), builder.declare_var(I64), builder.create_block());
-        let pointers = [(); 3].map(|()| builder.declare_var(I64));
-        pointers
-            .into_iter()
-            .chain([clock])
-            .zip(&parameters)
-            .for_each(|(variable, &value)| builder.def_var(variable, value));
-        let slot = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 24, 3));
-        let calls_kernel =
-            |block: &Block| block.instructions.iter().flat_map(|one| &one.ops).any(|op| matches!(op, Op::Kernel(..)));
-        if job.blocks.iter().any(|block| block.can_call() || calls_kernel(block)) {
-            let address = builder.ins().stack_addr(I64, slot, 0);
-            for (&pointer, offset) in parameters.iter().zip([0, 8]) {
-                builder.ins().store(PLAIN, pointer, address, offset);
-            }
-            if !job.own_calls.is_empty() {
-                builder.ins().store(PLAIN, parameters[1], address, 16);
-            }
-        }
+        builder.def_var(clock, parameters[3]);
+        let pointers = Pointers::new(builder, job, &parameters);
         Emitter {
             builder,
             job,
@@ -147,7 +128,6 @@ impl<'a, 'f> Emitter<'a, 'f> {
             frame: parameters[1],
             record: parameters[2],
             pointers,
-            slot,
             clock,
             cache: Cache::EMPTY,
             inlined: None,
@@ -166,52 +146,6 @@ impl<'a, 'f> Emitter<'a, 'f> {
             thunk,
             signatures: FxHashMap::default(),
         }
-    }
-
-    /// Goes on in a block that code with other pointers may lead to.
-    pub fn switch_to(&mut self, block: ir::Block) {
-        self.builder.switch_to_block(block);
-        [self.core, self.frame, self.record] = self.pointers.map(|variable| self.builder.use_var(variable));
-    }
-
-    pub fn move_to_frame(&mut self, frame: Value, record: Value) {
-        (self.frame, self.record) = (frame, record);
-        self.builder.def_var(self.pointers[1], frame);
-        self.builder.def_var(self.pointers[2], record);
-    }
-
-    fn slot_address(&mut self) -> Value {
-        self.builder.ins().stack_addr(I64, self.slot, 0)
-    }
-
-    /// A function that calls itself by jumps changes its frame.
-    pub fn save_frame(&mut self) {
-        if !self.job.own_calls.is_empty() {
-            let address = self.slot_address();
-            self.store(self.frame, address, 8);
-        }
-    }
-
-    pub fn first_frame(&mut self) -> Value {
-        let address = self.slot_address();
-        self.load(I64, address, 16)
-    }
-
-    fn recover(&mut self, pointer: usize) -> Value {
-        let address = self.slot_address();
-        let value = self.load(I64, address, 8 * pointer as i32);
-        self.builder.def_var(self.pointers[pointer], value);
-        value
-    }
-
-    pub fn recover_core(&mut self) {
-        self.core = self.recover(0);
-    }
-
-    pub fn recover_pointers(&mut self) {
-        [self.core, self.frame] = [0, 1].map(|pointer| self.recover(pointer));
-        self.record = self.load(I64, self.frame, offset_of!(Frame, record) as i32);
-        self.builder.def_var(self.pointers[2], self.record);
     }
 
     pub fn ins(&mut self) -> FuncInstBuilder<'_, 'f> {

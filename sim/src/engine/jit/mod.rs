@@ -17,6 +17,8 @@ mod job;
 mod lanes;
 mod leaves;
 mod plan;
+mod pointers;
+mod products;
 mod recursion;
 mod rules;
 mod scalar;
