@@ -61,6 +61,8 @@ pub enum IntOp {
     SaturatingAddMixed,
     SaturatingSubMixed,
     SaturatingAbs,
+    /// By a scalar that is less than the width.
+    SaturatingShiftLeft,
     /// Saturates `a` to `b..=c`.
     Clamp,
     HalvingAdd(FixedRounding),

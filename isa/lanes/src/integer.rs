@@ -159,8 +159,9 @@ fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
         SaturatingAdd => saturating!(T, |a, b, _, _| (a.saturating_add(b), a.saturating_add(b) != a.wrapping_add(b))),
         SaturatingSub => saturating!(T, |a, b, _, _| (a.saturating_sub(b), a.saturating_sub(b) != a.wrapping_sub(b))),
         SaturatingAddMixed => saturating!(T, |a, b, _, _| T::saturate(a.wide() + b.other_sign())),
-        SaturatingSubMixed => always_signed!(Saturating, T, |a, b, _, _| T::saturate(a.wide() - b.other_sign())),
+        SaturatingSubMixed => saturating!(T, |a, b, _, _| T::saturate(a.wide() - b.other_sign())),
         SaturatingAbs => always_signed!(Saturating, T, |a, _, _, _| (a.saturating_abs(), a == T::MIN)),
+        SaturatingShiftLeft => kernel(ShiftBy { rounding: FixedRounding::Down, saturating: true }, map, uniform_shift),
         Clamp => saturating!(T, |a, b, c, _| (a.max(b).min(c), a.max(b).min(c) != a)),
         HalvingAdd(mode) => {
             number!(T, move |a, b, _, all| (a & b).wrapping_add((a ^ b) >> 1).rounded(a ^ b, 0, all.mode(mode)))
@@ -204,6 +205,11 @@ impl Lanes {
             let doubled = shifted(sources[0], amount - 1);
             return self.int(b, IntOp::Sub, to, &[doubled, shifted(doubled, 1)]);
         }
+        let only_goes_left = known.is_some_and(|amount| amount < self.size.bits().into());
+        let op = match op {
+            IntOp::ShiftBy { saturating: true, .. } if only_goes_left => IntOp::SaturatingShiftLeft,
+            _ => op,
+        };
         let map = Map::new(b, self, to, sources);
         map.emit(b, kernel(op, map, amount.is_some()), Some(InlineOp::Int { op, signed: self.signed }));
     }

@@ -57,7 +57,7 @@ impl Lifter<'_> {
             // These immediates are unsigned, even where the vector is not.
             ("sqadd", &[n, m @ Imm(..)]) => return self.elementwise("suqadd", to, &[source(n)?, source(m)?]),
             ("sqsub", &[n, m @ Imm(..)]) => {
-                to.lanes.int(self, IntOp::SaturatingSubMixed, to.at, &[source(n)?, source(m)?])
+                to.lanes.signed(true).int(self, IntOp::SaturatingSubMixed, to.at, &[source(n)?, source(m)?])
             }
             ("asr" | "lsl" | "lsr", &[n, V(m)]) if m.size != d.size => {
                 let limit = self.imm(d.size.bits().into());

@@ -15,12 +15,11 @@ pub fn has_integer_instructions(op: IntOp, size: Size, is_uniform: bool) -> bool
             Move | Add | Sub | Mul | MulAdd | MulSub | Abs | AbsDiff | Min | Max => true,
             And | Or | Xor | AndNot | OrNot | BitSelect | AnyBitsShared | Equal | NotEqual | Less | LessOrEqual => true,
             SaturatingAdd | SaturatingSub | SaturatingAbs | Clamp | AddWithCarry { .. } | CarryOut { .. } => true,
-            HalvingAdd(rounding) => rounding != FixedRounding::Dynamic,
+            SaturatingAddMixed | SaturatingSubMixed | SaturatingShiftLeft | MulHigh => true,
+            HalvingAdd(rounding) | DoublingMulAddHigh { rounding, .. } => rounding != FixedRounding::Dynamic,
             HalvingSub(rounding) => rounding == FixedRounding::Down,
             ShiftLeft | ShiftRight | RotateRight => is_uniform,
             Div { .. } => size == Size::D,
-            MulHigh => size < Size::D,
-            DoublingMulAddHigh { rounding, .. } => rounding != FixedRounding::Dynamic && size < Size::D,
             Dot { .. } | FieldMulAdd { .. } => size >= Size::S,
             _ => false,
         }
@@ -52,21 +51,7 @@ impl Emitter<'_, '_> {
                 self.high_halves(products, size)
             }
             DoublingMulAddHigh { rounding, subtract } => {
-                // The sum is halved, so that it fits. Its top two bits differ if it saturates.
-                let (products, addends) = (self.wide_products(b, c, true), self.widened(a, true));
-                let half_unit = u64::from(rounding == FixedRounding::NearestUp) * size.sign_bit() / 2;
-                let (half_unit, point) = (self.splat_constant(size.doubled(), half_unit), i64::from(size.bits() - 1));
-                let sums = [0, 1].map(|part| {
-                    let addend = self.ins().ishl_imm_u(addends[part], point);
-                    let rounded = self.ins().iadd(addend, half_unit);
-                    self.add_or_subtract(rounded, products[part], subtract)
-                });
-                let doubled = sums.map(|sum| self.ins().iadd(sum, sum));
-                let [halved, result] = [sums, doubled].map(|wide| self.high_halves(wide, size));
-                let tops = self.ins().bxor(halved, result);
-                let saturates = self.negative_lanes(size, tops);
-                doubts.unusual = self.gathered(doubts.unusual, saturates, doubts.active);
-                result
+                self.add_doubled_high(size, [a, b, c], rounding, subtract, doubts)
             }
             Div { by_zero } => self.quotients([a, b], signed, by_zero),
             Abs => self.ins().iabs(a),
@@ -94,6 +79,22 @@ impl Emitter<'_, '_> {
                 let wrapped = self.add_or_subtract(a, b, op == SaturatingSub);
                 let result = self.saturating(size, signed, [a, b, wrapped], op == SaturatingSub);
                 self.noting_saturation(result, wrapped, doubts)
+            }
+            SaturatingAddMixed | SaturatingSubMixed => {
+                // Flipping its top bit moves `a` into the range of the other signedness.
+                let top = self.splat_constant(size, size.sign_bit());
+                let (moved, op) =
+                    (self.ins().bxor(a, top), if op == SaturatingAddMixed { SaturatingAdd } else { SaturatingSub });
+                let result = self.integer_lanes(op, size, !signed, [moved, b, c], scalar, doubts);
+                self.ins().bxor(result, top)
+            }
+            SaturatingShiftLeft => {
+                let shifted = self.ins().ishl(a, scalar);
+                let undone = self.shift_lanes_right(shifted, scalar, signed);
+                let fits = self.ins().icmp(IntCC::Equal, undone, a);
+                self.noting_saturation(undone, a, doubts);
+                let limit = if signed { self.limit_by_sign(size, a) } else { self.splat_constant(size, size.ones()) };
+                self.ins().bitselect(fits, shifted, limit)
             }
             SaturatingAbs => {
                 // Only the lowest number stays negative, and one less than that is the highest.
@@ -156,6 +157,41 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// The sum is halved, so that it fits. Its top two bits differ if it saturates.
+    fn add_doubled_high(
+        &mut self,
+        size: Size,
+        [a, b, c]: [Value; 3],
+        rounding: FixedRounding,
+        subtract: bool,
+        doubts: &mut Doubts,
+    ) -> Value {
+        let half_unit = u64::from(rounding == FixedRounding::NearestUp) * size.sign_bit() / 2;
+        let (half_unit, products) = (self.wide_constant(size, half_unit), self.wide_products(b, c, true));
+        let mut sums = products.map(|product| self.add_or_subtract(half_unit, product, subtract));
+        let is_bare_product = !subtract && self.is_zero_vector(a);
+        if !is_bare_product {
+            for (sum, addend) in sums.iter_mut().zip(self.widened(a, true)) {
+                let addend = self.ins().ishl_imm_u(addend, i64::from(size.bits() - 1));
+                *sum = self.ins().iadd(*sum, addend);
+            }
+        }
+        let doubled = sums.map(|sum| self.ins().iadd(sum, sum));
+        let result = self.high_halves(doubled, size);
+        if is_bare_product {
+            // Only the square of the lowest number saturates, and nothing else gives that number.
+            let lowest = self.splat_constant(size, size.sign_bit());
+            let saturates = self.ins().icmp(IntCC::Equal, result, lowest);
+            let limited = self.ins().bxor(result, saturates);
+            return self.noting_saturation(limited, result, doubts);
+        }
+        let halved = self.high_halves(sums, size);
+        let tops = self.ins().bxor(halved, result);
+        let (saturates, limit) = (self.negative_lanes(size, tops), self.limit_by_sign(size, halved));
+        doubts.saturated = self.gathered(doubts.saturated, saturates, doubts.active);
+        self.ins().bitselect(saturates, limit, result)
+    }
+
     fn add_or_subtract(&mut self, a: Value, b: Value, subtract: bool) -> Value {
         if subtract { self.ins().isub(a, b) } else { self.ins().iadd(a, b) }
     }
@@ -167,6 +203,12 @@ impl Emitter<'_, '_> {
     fn negative_lanes(&mut self, size: Size, lanes: Value) -> Value {
         let zero = self.splat_constant(size, 0);
         self.ins().icmp(IntCC::SignedLessThan, lanes, zero)
+    }
+
+    /// The lowest signed number where a lane is negative, and the highest elsewhere.
+    fn limit_by_sign(&mut self, size: Size, lanes: Value) -> Value {
+        let (highest, is_negative) = (self.splat_constant(size, size.sign_bit() - 1), self.negative_lanes(size, lanes));
+        self.ins().bxor(highest, is_negative)
     }
 
     /// The lanes in which a sum carried, or a difference borrowed.
@@ -195,9 +237,7 @@ impl Emitter<'_, '_> {
                 } else {
                     self.ins().band_not(changed, differing)
                 };
-                let (overflowed, was_negative) = (self.negative_lanes(size, tops), self.negative_lanes(size, a));
-                let highest = self.splat_constant(size, size.sign_bit() - 1);
-                let limit = self.ins().bxor(highest, was_negative);
+                let (overflowed, limit) = (self.negative_lanes(size, tops), self.limit_by_sign(size, a));
                 self.ins().bitselect(overflowed, limit, wrapped)
             }
         }

@@ -1,7 +1,7 @@
 //! Products and quotients of the integer lanes of one piece.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I16X8, I32X4};
+use cranelift_codegen::ir::types::{I16X8, I32X4, I64X2, I128};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use isa::Size;
 
@@ -68,12 +68,26 @@ impl Emitter<'_, '_> {
         tops.map(|top| if signed { self.ins().sshr_imm_u(top, 8) } else { self.ins().ushr_imm_u(top, 8) })
     }
 
-    /// The first half of the lanes and the second, at twice the width.
+    /// The first half of the lanes and the second, at twice the width. No vector has lanes wider than doublewords, so
+    /// those become scalars.
     pub fn widened(&mut self, lanes: Value, signed: bool) -> [Value; 2] {
         match signed {
+            _ if self.type_of(lanes) == I64X2 => [0, 1].map(|lane| {
+                let lane = self.ins().extractlane(lanes, lane);
+                if signed { self.ins().sextend(I128, lane) } else { self.ins().uextend(I128, lane) }
+            }),
             true => [self.ins().swiden_low(lanes), self.ins().swiden_high(lanes)],
             false => [self.ins().uwiden_low(lanes), self.ins().uwiden_high(lanes)],
         }
+    }
+
+    /// A constant in the form that [`Emitter::widened`] gives to lanes of this size.
+    pub fn wide_constant(&mut self, size: Size, constant: u64) -> Value {
+        if size < Size::D {
+            return self.splat_constant(size.doubled(), constant);
+        }
+        let constant = self.constant(constant);
+        self.ins().uextend(I128, constant)
     }
 
     pub fn wide_products(&mut self, a: Value, b: Value, signed: bool) -> [Value; 2] {
@@ -83,6 +97,11 @@ impl Emitter<'_, '_> {
 
     /// Undoes [`Emitter::widened`], but keeps the top of each wide lane.
     pub fn high_halves(&mut self, wide: [Value; 2], size: Size) -> Value {
+        if size == Size::D {
+            let [first, second] = wide.map(|lane| self.ins().isplit(lane).1);
+            let lanes = self.ins().scalar_to_vector(I64X2, first);
+            return self.ins().insertlane(lanes, second, 1);
+        }
         let bytes = size.bytes() as u32;
         let origin = |byte: u32| (byte / bytes * 2 + 1) * bytes + byte % bytes;
         let tops = self.gather(|byte| Some((wide[(origin(byte) / PIECE) as usize], origin(byte) % PIECE)));

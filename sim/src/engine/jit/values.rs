@@ -19,6 +19,16 @@ impl Emitter<'_, '_> {
         if let InstructionData::UnaryImm { imm, .. } = self.definition(value)? { Some(imm.bits() as u64) } else { None }
     }
 
+    pub fn is_zero_vector(&self, value: Value) -> bool {
+        match self.definition(value) {
+            Some(InstructionData::LoadNoOffset { opcode: Opcode::Bitcast, arg, .. }) => self.is_zero_vector(arg),
+            Some(InstructionData::UnaryConst { constant_handle, .. }) => {
+                self.builder.func.dfg.constants.get(constant_handle).iter().all(|&byte| byte == 0)
+            }
+            _ => false,
+        }
+    }
+
     fn is_comparison(&self, value: Value) -> bool {
         matches!(self.definition(value), Some(InstructionData::IntCompare { .. }))
     }
