@@ -1,8 +1,8 @@
 // compilers: a64-clang
+// flags: -march=armv8.7-a+sme2
 // A streaming kernel that keeps its sums in ZA, and calls two helpers that know nothing of that.
 #include "runtime.h"
 #include <arm_sme.h>
-
 enum { DEPTH = 4096, WIDTH = 64 };
 static float a[DEPTH + WIDTH], b[DEPTH + WIDTH], result[WIDTH], probe[WIDTH];
 static volatile unsigned first_row;

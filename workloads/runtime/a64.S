@@ -49,3 +49,14 @@ function __arm_sme_state
   orr x0, x0, #0xc000000000000000
   mrs x1, TPIDR2_EL0
   ret
+
+// Code that is built without SVE calls this for its unwind information.
+function __arm_get_current_vg
+  mrs x16, SVCR
+  mrs x17, ID_AA64PFR0_EL1
+  ubfx x0, x17, #32, #4
+  bfi x0, x16, #4, #1
+  cbz x0, 1f
+  cntd x0
+1:
+  ret

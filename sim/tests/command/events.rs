@@ -129,5 +129,6 @@ fn the_summary_fits_80_columns_and_leads_with_the_worst_site() {
     let run = Run::guest("sme_gemm", Arch::A64, &[]);
     assert!(run.stderr.lines().all(|line| line.chars().count() <= 80), "{}", run.stderr);
     let worst = run.stderr.lines().skip_while(|line| !line.starts_with("Worst call sites")).nth(1).unwrap();
-    assert!(worst.contains("kernel -> monitor"), "{worst}");
+    let dearest = run.report().call_sites.into_iter().max_by_key(|site| site.costs.overhead_cycles).unwrap();
+    assert!(worst.contains(&format!("{} -> {}", dearest.caller, dearest.callee)), "{worst}");
 }

@@ -70,7 +70,8 @@ fn only_the_x280_is_faster_at_a_short_length() {
 
 #[test]
 fn a_cpu_traps_what_it_does_not_have() {
-    let run = Run::guest("sme_gemm", Arch::A64, &["--cpu", "apple-m4"]);
+    assert_eq!(Run::guest("sme_gemm", Arch::A64, &["--cpu", "apple-m4"]).status, 0);
+    let run = Run::guest("gemm_naive", Arch::A64, &["--cpu", "apple-m4"]);
     assert!(run.status == 132 && run.stderr.contains("SVE outside streaming mode"), "{}", run.stderr);
     assert!(run.stderr.contains("build without SVE"), "{}", run.stderr);
     assert_eq!(["sifive-x280", "spacemit-x60"].map(|cpu| rvv(&["--cpu", cpu, "zbs"]).status), [132, 0]);

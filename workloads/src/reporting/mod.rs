@@ -28,7 +28,7 @@ pub enum Task {
         /// Saved reports [default: that of the SME example]
         reports: Vec<PathBuf>,
         /// The keys to press first
-        #[arg(long, default_value = "2")]
+        #[arg(long, default_value = "2j")]
         keys: String,
         #[arg(long, default_value_t = 100)]
         columns: u16,
