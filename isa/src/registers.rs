@@ -97,7 +97,7 @@ impl Registers {
     #[inline]
     pub fn members(self) -> impl Iterator<Item = Registers> {
         let rests = std::iter::successors(Some(self.all()), |&rest| Some(rest & rest.wrapping_sub(1)));
-        rests.take_while(|&rest| rest != 0).map(|rest| Registers::of(rest & rest.wrapping_neg()))
+        rests.take_while(|&rest| rest != 0).map(|rest| Registers::of(rest.isolate_lowest_one()))
     }
 
     #[inline]

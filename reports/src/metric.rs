@@ -1,6 +1,6 @@
 //! The figures that a run, a function or a call site can be judged by.
 
-use enum_map::Enum;
+use enum_map::{Enum, EnumMap};
 use traces::{Category, Event};
 
 use crate::text::{category_name, event_name, key};
@@ -17,7 +17,7 @@ pub enum Metric {
 }
 
 pub fn every<T: Enum>() -> impl Iterator<Item = T> {
-    (0..T::LENGTH).map(T::from_usize)
+    EnumMap::<T, ()>::default().into_iter().map(|(variant, ())| variant)
 }
 
 impl Metric {

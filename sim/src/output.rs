@@ -98,7 +98,7 @@ pub fn report_path(path: &Path, program: &Path, arguments: &[OsString]) -> Resul
     let words = [program.as_os_str()].into_iter().chain(arguments.iter().map(OsString::as_os_str));
     let digest = words.fold(Sha256::new(), |digest, word| digest.chain_update(word.as_bytes()).chain_update([0]));
     let mut name = program.file_name().unwrap_or_default().to_owned();
-    name.push(format!("-{:.12x}.json", digest.finalize()));
+    name.push(format!("-{:x}.json", base16ct::HexDisplay(&digest.finalize()[..6])));
     Ok(path.join(name))
 }
 

@@ -10,7 +10,7 @@ pub struct Decoded {
     pub group: Group,
     /// The preferred alias, where there is one.
     pub mnemonic: &'static str,
-    pub operands: SmallVec<[Operand; 5]>,
+    pub operands: SmallVec<Operand, 5>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

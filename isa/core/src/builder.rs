@@ -61,7 +61,7 @@ impl Builder {
     pub fn finish(self) -> Instruction {
         let mut instruction = self.instruction.into_inner();
         // Touching fresh memory is a third of the cost of lifting. `shrink_to_fit` would leave the room where it is.
-        instruction.ops = instruction.ops.drain(..).collect();
+        instruction.ops = instruction.ops.split_off(0);
         instruction
     }
 

@@ -27,13 +27,13 @@ pub trait Lane: Pod + Send + Sync {
     const PER_CHUNK: usize = CHUNK / size_of::<Self>();
     type Chunk: Pod + AsRef<[Self]> + AsMut<[Self]>;
 
-    fn truncate(value: u64) -> Self;
+    fn wrap(value: u64) -> Self;
     /// Sign-extends a signed type.
     fn extend(self) -> u64;
 
     #[inline(always)]
     fn mask(set: bool) -> Self {
-        Self::truncate(u64::from(set).wrapping_neg())
+        Self::wrap(u64::from(set).wrapping_neg())
     }
 
     /// A chunk whose lanes are computed one by one, in a form that compilers vectorise.
@@ -58,7 +58,7 @@ macro_rules! lanes {
             type Chunk = [$int; CHUNK / size_of::<$int>()];
 
             #[inline(always)]
-            fn truncate(value: u64) -> Self {
+            fn wrap(value: u64) -> Self {
                 value as $int
             }
 

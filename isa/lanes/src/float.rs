@@ -123,7 +123,7 @@ impl Software {
         while left != 0 {
             let index = left.trailing_zeros() as usize % CHUNK / size_of::<T>();
             let [a, b, c] = [a, b, c].map(|operand| T::of(operand, index).extend());
-            values.as_mut()[index] = T::truncate(routine(float, env, a, b, c));
+            values.as_mut()[index] = T::wrap(routine(float, env, a, b, c));
             left &= left - 1;
         }
         bytemuck::cast(values)

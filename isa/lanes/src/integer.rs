@@ -28,7 +28,7 @@ impl Uniform {
     /// The scalar as the amount of a shift. All amounts beyond the width do the same.
     #[inline(always)]
     fn amount<T: Int>(self) -> T {
-        T::truncate(self.scalar.min(T::BITS as u64 + 1))
+        T::wrap(self.scalar.min(T::BITS as u64 + 1))
     }
 }
 
@@ -150,10 +150,10 @@ fn kernel(op: IntOp, map: Map, uniform_shift: bool) -> Kernel {
         }
         ShiftBy { rounding, .. } => number!(T, move |a, b, _, all| a.shift_by(b, all.mode(rounding), false).0),
         RotateRight => bits!(T, |a, b, _, _| a.shifted::<EACH>(b, |value, by| value.rotate_right(by as u32))),
-        CountOnes => bits!(T, |a, _, _, _| T::truncate(a.count_ones().into())),
-        LeadingZeros => bits!(T, |a, _, _, _| T::truncate(a.leading_zeros().into())),
-        TrailingZeros => bits!(T, |a, _, _, _| T::truncate(a.trailing_zeros().into())),
-        LeadingSigns => bits!(T, |a, _, _, _| T::truncate(((a ^ a.signed_shr(1)).leading_zeros() - 1).into())),
+        CountOnes => bits!(T, |a, _, _, _| T::wrap(a.count_ones().into())),
+        LeadingZeros => bits!(T, |a, _, _, _| T::wrap(a.leading_zeros().into())),
+        TrailingZeros => bits!(T, |a, _, _, _| T::wrap(a.trailing_zeros().into())),
+        LeadingSigns => bits!(T, |a, _, _, _| T::wrap(((a ^ a.signed_shr(1)).leading_zeros() - 1).into())),
         ReverseBits => bits!(T, |a, _, _, _| a.reverse_bits()),
         SwapBytes => bits!(T, |a, _, _, _| a.swap_bytes()),
         SaturatingAdd => saturating!(T, |a, b, _, _| (a.saturating_add(b), a.saturating_add(b) != a.wrapping_add(b))),
@@ -227,7 +227,7 @@ impl Lanes {
         let map = Map::new(b, self, to, &[from]);
         let kernel = with_size!(self.size, T => map.kernel::<T>(Wrapping(typed::<T, _, _>(
             #[inline(always)]
-            move |a, _, _, _| T::truncate(lane(a.extend())),
+            move |a, _, _, _| T::wrap(lane(a.extend())),
         ))));
         map.emit(b, kernel, None);
     }

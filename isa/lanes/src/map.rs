@@ -126,7 +126,7 @@ impl Map {
 impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
     #[inline(always)]
     fn dispatch<S: Simd, const SHORT: bool>(&self, simd: S, cpu: &mut Cpu, scalar: u64, displacement: usize) {
-        cpu.vectors.write(Loc::SCALAR, T::chunk(|_| T::truncate(scalar)));
+        cpu.vectors.write(Loc::SCALAR, T::chunk(|_| T::wrap(scalar)));
         match self.op.gate() {
             Some(gate) if !gate.is_plain(Env(cpu[Reg::FLOAT_ENV])) => {
                 self.start_controlled::<S, SHORT>(simd, cpu, scalar, displacement, gate)

@@ -65,7 +65,7 @@ impl<T: Lane> SimdKernel for Ranks<T> {
             let first = chunk * T::PER_CHUNK;
             let bits = lanes.mask_word(cpu, first / 64) >> (first % 64);
             let rank = |lane| before + u64::from((bits & low_bits(lane)).count_ones());
-            cpu.vectors.write(to + chunk * CHUNK, T::chunk(|lane| T::truncate(rank(lane))));
+            cpu.vectors.write(to + chunk * CHUNK, T::chunk(|lane| T::wrap(rank(lane))));
             before = rank(T::PER_CHUNK);
         }
     }

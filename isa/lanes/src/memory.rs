@@ -318,7 +318,7 @@ impl<T: Lane> SimdKernel for Repeated<T> {
         let any = !active.masked || extent.lanes.count_active(cpu) > 0;
         let element = if any { cpu.memory.load(address, *size)? } else { 0 };
         let element = if extent.lanes.signed { size.sign_extend(element) as u64 } else { element };
-        let (chunk, all) = (T::chunk(|_| T::truncate(element)), Active { masked: false, ..active });
+        let (chunk, all) = (T::chunk(|_| T::wrap(element)), Active { masked: false, ..active });
         for offset in active.offsets() {
             all.write(cpu, *to, offset, active.partial(cpu, offset).map_or(chunk, |mask| and(mask, chunk)));
         }

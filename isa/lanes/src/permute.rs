@@ -114,12 +114,12 @@ impl<T: Int> Lookup<T> {
         if self.is_bytewise() {
             return active.read(cpu, indices);
         }
-        let [within_lane, stride] = [0x0706_0504_0302_0100, Size::B.replicate(size_of::<T>() as u64)].map(T::truncate);
+        let [within_lane, stride] = [0x0706_0504_0302_0100, Size::B.replicate(size_of::<T>() as u64)].map(T::wrap);
         with_size!(self.index_size, I => {
             let indices = cpu.vectors.bytes(indices, T::PER_CHUNK * size_of::<I>());
             T::chunk(#[inline(always)] |lane| {
                 let index: I = bytemuck::pod_read_unaligned(&indices[lane * size_of::<I>()..][..size_of::<I>()]);
-                T::truncate(index.min(self.entries as I).extend()).wrapping_mul(&stride).wrapping_add(&within_lane)
+                T::wrap(index.min(self.entries as I).extend()).wrapping_mul(&stride).wrapping_add(&within_lane)
             })
         })
     }
@@ -280,7 +280,7 @@ impl Lanes {
         let kernel = with_size!(self.size, T => Kernel::vectorized(
             #[inline(always)]
             move |cpu: &mut Cpu, start, step| {
-                let (mut first, step) = (T::truncate(start), T::truncate(step));
+                let (mut first, step) = (T::wrap(start), T::wrap(step));
                 for chunk in 0..self.bytes().div_ceil(CHUNK) {
                     let lanes = T::chunk(|lane| first.wrapping_add(step.wrapping_mul(lane as T)));
                     cpu.vectors.write(indices + chunk * CHUNK, lanes);

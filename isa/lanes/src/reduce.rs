@@ -35,7 +35,7 @@ impl<T: Lane, A: Lane, F: Fn(A, A) -> A + Send + Sync + 'static> SimdKernel for 
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, cpu: &mut Cpu, _: u64, _: u64) -> u64 {
         let (active, identity) = (self.extent.resolve::<T, S>(simd, cpu), T::chunk(|_| self.identity));
-        let mut totals = A::chunk(|_| A::truncate(self.identity.extend()));
+        let mut totals = A::chunk(|_| A::wrap(self.identity.extend()));
         for offset in active.offsets() {
             let chunk = cpu.vectors.read(self.from + offset);
             let chunk = active.partial(cpu, offset).map_or(chunk, |mask| blend(mask, chunk, identity));
@@ -53,10 +53,7 @@ impl<T: Lane, A: Lane, F: Fn(A, A) -> A> Fold<T, A, F> {
     #[inline(always)]
     fn absorb(&self, mut total: A, elements: A) -> A {
         for index in 0..size_of::<A>() / size_of::<T>() {
-            total = (self.combine)(
-                total,
-                A::truncate(T::truncate(elements.extend() >> (8 * size_of::<T>() * index)).extend()),
-            );
+            total = (self.combine)(total, A::wrap(T::wrap(elements.extend() >> (8 * size_of::<T>() * index)).extend()));
         }
         total
     }
@@ -79,7 +76,7 @@ impl FloatFold {
         Kernel::vectorized(
             #[inline(always)]
             move |cpu: &mut Cpu, scalar: u64, _| {
-                let (mut env, mut total) = (Env(cpu[Reg::FLOAT_ENV]), T::truncate(scalar));
+                let (mut env, mut total) = (Env(cpu[Reg::FLOAT_ENV]), T::wrap(scalar));
                 let (is_plain, is_directed) = (gate.is_plain(env), gate.direction(env).is_some());
                 let is_dense = extent.is_dense(cpu);
                 if is_plain && is_dense && tree.is_none() && T::SIZE > Size::H {
@@ -97,11 +94,11 @@ impl FloatFold {
                 let mut combine = |a: T, b: T| {
                     // In a chain, correcting each of the host's results takes longer than the soft-float.
                     if is_directed {
-                        return T::truncate(sum_in_software(Format::of(T::SIZE), &mut env, a.extend(), b.extend()));
+                        return T::wrap(sum_in_software(Format::of(T::SIZE), &mut env, a.extend(), b.extend()));
                     }
                     match attempt(a, b, b, None) {
                         host if is_plain & host.usual || gate.admits(env, [a, b, b], host) => host.value,
-                        _ => T::truncate(routine(float, &mut env, a.extend(), b.extend(), 0)),
+                        _ => T::wrap(routine(float, &mut env, a.extend(), b.extend(), 0)),
                     }
                 };
                 let is_active = |cpu: &Cpu, index| is_dense || lanes.is_active(cpu, index);

@@ -25,7 +25,7 @@ impl<From: Lane, To: Lane> SimdKernel for Resize<From, To> {
             let size = size_of::<From>();
             let from = cpu.vectors.bytes(self.from + offset / size_of::<To>() * size, To::PER_CHUNK * size);
             let lane = |index: usize| bytemuck::pod_read_unaligned::<From>(&from[index * size..][..size]);
-            let chunk = To::chunk(|index| To::truncate(lane(index).extend()));
+            let chunk = To::chunk(|index| To::wrap(lane(index).extend()));
             active.write(cpu, self.to, offset, chunk);
         }
     }

@@ -29,7 +29,7 @@ impl Field {
 
     #[inline(always)]
     fn of<T: Int>(self, lane: T) -> T {
-        let [ones, sign] = [T::truncate(self.ones & 0xffff), T::truncate(self.sign & 0xffff)];
+        let [ones, sign] = [T::wrap(self.ones & 0xffff), T::wrap(self.sign & 0xffff)];
         (lane.unsigned_shr((self.shift % T::BITS) as u32) & ones ^ sign).wrapping_sub(&sign)
     }
 
@@ -53,7 +53,7 @@ pub(crate) trait Int: Lane + PrimInt + AsPrimitive<f64> + WrappingAdd + Wrapping
 
     #[inline(always)]
     fn flag(set: bool) -> Self {
-        Self::truncate(set.into())
+        Self::wrap(set.into())
     }
 
     /// The nearest value in range, and whether that is another one.
@@ -74,7 +74,7 @@ pub(crate) trait Int: Lane + PrimInt + AsPrimitive<f64> + WrappingAdd + Wrapping
         let [first, second] = [a0 * b1, a1 * b0].map(halves);
         let carry = (((a0 * b0) >> 32) + first[0] + second[0]) >> 32;
         let excess = |a: Self, b: Self| Self::mask(a < Self::zero()) & b;
-        let unsigned = Self::truncate(a1 * b1 + first[1] + second[1] + carry);
+        let unsigned = Self::wrap(a1 * b1 + first[1] + second[1] + carry);
         unsigned.wrapping_sub(&excess(self, other)).wrapping_sub(&excess(other, self))
     }
 
@@ -88,7 +88,7 @@ pub(crate) trait Int: Lane + PrimInt + AsPrimitive<f64> + WrappingAdd + Wrapping
         let mut value = self;
         for step in [1, 2, 4, 8] {
             if step < Self::BITS {
-                value = select(amount & Self::truncate(step as u64) == Self::zero(), value, shift(value, step));
+                value = select(amount & Self::wrap(step as u64) == Self::zero(), value, shift(value, step));
             }
         }
         value
@@ -96,7 +96,7 @@ pub(crate) trait Int: Lane + PrimInt + AsPrimitive<f64> + WrappingAdd + Wrapping
 
     #[inline(always)]
     fn is_below_width(self) -> bool {
-        self & !Self::truncate(Self::BITS as u64 - 1) == Self::zero()
+        self & !Self::wrap(Self::BITS as u64 - 1) == Self::zero()
     }
 
     /// Shifts every bit out if `amount` is the width or more.
@@ -173,7 +173,7 @@ pub(crate) trait Int: Lane + PrimInt + AsPrimitive<f64> + WrappingAdd + Wrapping
             return self.checked_div(&divisor).unwrap_or(self);
         }
         let quotient: f64 = self.as_() / divisor.as_();
-        Self::truncate((quotient.trunc() + INTEGER_WINDOW).to_bits())
+        Self::wrap((quotient.trunc() + INTEGER_WINDOW).to_bits())
     }
 
     /// Field `index` of `ways` equal fields.

@@ -9,7 +9,7 @@ pub use budget::{BudgetError, Budgets};
 use std::cmp::Reverse;
 use std::fmt::{self, Display, Formatter};
 
-use maud::{PreEscaped, html};
+use maud::{Html, html};
 
 use crate::compare::outputs_differ;
 use crate::text::{counted, grouped, printable};
@@ -120,7 +120,7 @@ impl Verdict {
     pub fn junit(&self) -> String {
         let (tests, failures, program) = (self.checks.len(), self.failures(), printable(&self.program));
         let markup = html! {
-            (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
+            (Html::from_already_escaped_const("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
             testsuites tests=(tests) failures=(failures) {
                 testsuite name="sim gate" tests=(tests) failures=(failures) errors="0" {
                     "\n"

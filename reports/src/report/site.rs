@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use enum_map::{EnumArray, EnumMap};
+use enum_map::{Enum, EnumMap};
 use schemars::JsonSchema;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -99,11 +99,11 @@ pub struct Costs {
 /// An older report lacks the categories and events that were added since.
 fn zero_filled<'de, D: Deserializer<'de>, K>(deserializer: D) -> Result<EnumMap<K, u64>, D::Error>
 where
-    K: EnumArray<u64> + Deserialize<'de>,
+    K: Enum + Deserialize<'de>,
 {
-    struct Filler<K: EnumArray<u64>>(EnumMap<K, u64>);
+    struct Filler<K: Enum>(EnumMap<K, u64>);
 
-    impl<'de, K: EnumArray<u64> + Deserialize<'de>> Visitor<'de> for Filler<K> {
+    impl<'de, K: Enum + Deserialize<'de>> Visitor<'de> for Filler<K> {
         type Value = EnumMap<K, u64>;
 
         fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -220,7 +220,7 @@ impl Process {
     /// `None` if it is empty.
     fn mapped_pages(&self, address: u64, length: u64) -> Result<Option<Range<u64>>, Errno> {
         let range = pages(address, length.max(1))?;
-        require(length == 0 || self.space.is_mapped(&range), ENOMEM).map(|()| Some(range).filter(|_| length > 0))
+        require(length == 0 || self.space.is_mapped(&range), ENOMEM).map(|()| (length > 0).then_some(range))
     }
 
     pub(super) fn madvise(&mut self, address: u64, length: u64, advice: u64) -> Answer {

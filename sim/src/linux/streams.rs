@@ -124,6 +124,6 @@ impl Printed {
     }
 
     pub fn sha256(&self) -> String {
-        format!("{:x}", self.digest.clone().finalize())
+        base16ct::lower::encode_string(&self.digest.clone().finalize())
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the cost and the latency that a model gives an instruction.
 
 use anyhow::{Result, ensure};
-use enum_map::{Enum, EnumMap};
+use enum_map::EnumMap;
 use isa::{Class, Instruction, Isa, Lengths, Size, Subclass};
 use traces::Stretch;
 
@@ -70,7 +70,7 @@ fn table(costs: &Costs, description: &Description) -> Table {
 
 impl Rules {
     pub fn new(description: &Description, isa: Isa) -> Result<Rules> {
-        for class in (0..Class::LENGTH).map(Class::from_usize) {
+        for (class, ()) in EnumMap::<Class, ()>::default() {
             let has = |costs: &Costs| costs.contains_key(&Key::from(Kind::Class(class)));
             let is_covered = !is_needed(class, isa, has(&description.streaming_costs)) || has(&description.costs);
             ensure!(is_covered, "the cost of `{class}` is missing");

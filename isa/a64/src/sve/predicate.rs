@@ -10,7 +10,7 @@ use crate::operand::Operand::{self, *};
 use crate::operand::{Predicate, Vector};
 use crate::vector::rearrange::interleaving;
 
-pub type Words = SmallVec<[Value; 4]>;
+pub type Words = SmallVec<Value, 4>;
 pub const FFR: Loc = Loc(Loc::PREDICATES.0 + 16 * Loc::PREDICATE_STRIDE as u32);
 
 /// The bits of one word that belong to elements, for vectors of `vl` bytes.

@@ -74,8 +74,8 @@ impl Direction {
         let (outwards, ties_away) = (self.goes_outwards(is_negative), self.ties_away.mask::<F::Bits>());
         let grows = is_inexact & !went_out & (outwards | ties_away & F::Bits::mask(is_tie));
         let shrinks = is_inexact & went_out & !(outwards | ties_away);
-        let moved = F::Bits::truncate(host.value.raw().wrapping_sub(grows.extend()).wrapping_add(shrinks.extend()));
-        let value = F::from_raw((moved | is_inexact & self.to_odd.mask() & F::Bits::truncate(1)).extend());
+        let moved = F::Bits::wrap(host.value.raw().wrapping_sub(grows.extend()).wrapping_add(shrinks.extend()));
+        let value = F::from_raw((moved | is_inexact & self.to_odd.mask() & F::Bits::wrap(1)).extend());
         let usual = host.usual & (error.abs() <= E::MAX) & (value.abs() <= F::MAX);
         Attempt { value, usual, exact: host.exact }
     }

@@ -103,7 +103,7 @@ impl HostGate {
     #[inline(always)]
     pub fn meets_denormal<T: Lane>(&self, [a, b, c]: [T; 3], result: T) -> bool {
         let is_denormal = |bits: T, (magnitude, largest): (u64, u64)| {
-            T::truncate((bits.extend() & magnitude).wrapping_sub(1)).extend() < T::truncate(largest).extend()
+            T::wrap((bits.extend() & magnitude).wrapping_sub(1)).extend() < T::wrap(largest).extend()
         };
         let [of_a, of_b, of_c, of_result] = self.denormals;
         is_denormal(a, of_a) | is_denormal(b, of_b) | is_denormal(c, of_c) | is_denormal(result, of_result)
@@ -115,7 +115,7 @@ impl HostGate {
         let Extremes { are_operands, format, flags } =
             self.extremes.filter(|_| !env.has(Env::FLUSHES) && self.direction(env).is_none())?;
         let [finite, infinite] = flags.map(|flags| env.0 & flags == flags);
-        let [unsigned, infinity] = [format.size().sign_bit() - 1, format.infinity()].map(T::truncate);
+        let [unsigned, infinity] = [format.size().sign_bit() - 1, format.infinity()].map(T::wrap);
         Some(
             #[inline(always)]
             move |operand: T, result: T| {

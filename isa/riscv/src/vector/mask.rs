@@ -20,7 +20,7 @@ pub(super) const ROWS: &[Row] = &[
     unary("vcpop.m", 0b010000, MVV, 0b10000, |v| v.summarise(#[inline(always)] |set, cpu| set.count_active(cpu) as u64)),
     unary("vfirst",  0b010000, MVV, 0b10001, |v| v.summarise(|set, cpu| set.first_active(cpu).map_or(u64::MAX, |first| first as u64))),
     unary("vmsbf",   0b010100, MVV, 0b00001, |v| v.around_first(|set| !set & set.wrapping_sub(1))),
-    unary("vmsof",   0b010100, MVV, 0b00010, |v| v.around_first(|set| set & set.wrapping_neg())),
+    unary("vmsof",   0b010100, MVV, 0b00010, |v| v.around_first(u64::isolate_lowest_one)),
     unary("vmsif",   0b010100, MVV, 0b00011, |v| v.around_first(|set| set ^ set.wrapping_sub(1))),
     unary("viota",   0b010100, MVV, 0b10000, |v| v.iota()),
     unary("vid",     0b010100, MVV, 0b10001, |v| v.indices()),

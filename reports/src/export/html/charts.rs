@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::call_tree::{CallTree, Weight};
 use crate::metric::every;
@@ -28,7 +28,7 @@ pub fn length(part: u64, whole: u64) -> String {
     format!("{:.3}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
-pub fn stacked_bar(costs: &Costs, useful_cycles: u64, whole: u64) -> Markup {
+pub fn stacked_bar(costs: &Costs, useful_cycles: u64, whole: u64) -> Html {
     let families = costs.by_family().into_iter().map(|(family, cycles)| (Some(family), cycles));
     html! {
         span.bar {
@@ -40,7 +40,7 @@ pub fn stacked_bar(costs: &Costs, useful_cycles: u64, whole: u64) -> Markup {
     }
 }
 
-pub fn legend(work: &str) -> Markup {
+pub fn legend(work: &str) -> Html {
     html! {
         p.legend {
             span { i.work {} (work) }
@@ -49,7 +49,7 @@ pub fn legend(work: &str) -> Markup {
     }
 }
 
-pub fn histogram(title: &str, distribution: &Distribution) -> Markup {
+pub fn histogram(title: &str, distribution: &Distribution) -> Html {
     let bars = distribution.bars(HISTOGRAM_BARS);
     let tallest = bars.iter().map(|&(_, calls)| calls).max().unwrap_or(0);
     html! {
@@ -66,7 +66,7 @@ pub fn histogram(title: &str, distribution: &Distribution) -> Markup {
     }
 }
 
-fn flame_graph(tree: &CallTree, weight: Weight) -> Markup {
+fn flame_graph(tree: &CallTree, weight: Weight) -> Html {
     let total = tree.total(weight);
     let mut frames = tree.frames(tree.children(None, weight), weight, total / FINEST_PART);
     frames.retain(|frame| frame.depth < DEEPEST_FRAME);
@@ -83,7 +83,7 @@ fn flame_graph(tree: &CallTree, weight: Weight) -> Markup {
     }
 }
 
-pub fn flame_graphs(report: &Report) -> Option<Markup> {
+pub fn flame_graphs(report: &Report) -> Option<Html> {
     let tree = CallTree::new(report);
     (tree.total(Weight::Cycles) > 0).then(|| {
         html! {
@@ -118,7 +118,7 @@ fn outlines(window: &Window, lane: &Lane) -> Vec<String> {
     outlines.into_iter().map(|(outline, _)| format!("{outline}H{TIMELINE_COLUMNS}V100Z")).collect()
 }
 
-fn lanes(timeline: &Timeline, span: Range<u64>) -> Markup {
+fn lanes(timeline: &Timeline, span: Range<u64>) -> Html {
     let window = timeline.window(span);
     html! {
         .lanes {
@@ -136,7 +136,7 @@ fn lanes(timeline: &Timeline, span: Range<u64>) -> Markup {
     }
 }
 
-pub fn timeline(timeline: &Timeline) -> Markup {
+pub fn timeline(timeline: &Timeline) -> Html {
     let changes = timeline.lanes.iter().map(|lane| &lane.changes[..]).max_by_key(|changes| changes.len());
     // The middle of the exact changes is more typical than their start.
     let close_up = changes.and_then(|changes| changes[changes.len() / 2..].get(..=CLOSE_UP_CHANGES));

@@ -1,13 +1,13 @@
 //! The listings: each run of instructions beneath the source line that it came from.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::SITES;
 use super::charts::length;
 use crate::text::{Family, category_name, counted, grouped, printable, terse, untabbed};
 use crate::{ListedInstruction, Listing, Report};
 
-fn purpose(report: &Report, instruction: &ListedInstruction) -> Markup {
+fn purpose(report: &Report, instruction: &ListedInstruction) -> Html {
     html! {
         @if let Some(category) = instruction.overhead {
             i class={ "dot hue" (Family::of(category) as usize) } {}
@@ -19,7 +19,7 @@ fn purpose(report: &Report, instruction: &ListedInstruction) -> Markup {
     }
 }
 
-fn listing(report: &Report, listing: &Listing, is_open: bool) -> Markup {
+fn listing(report: &Report, listing: &Listing, is_open: bool) -> Html {
     let dearest = listing.instructions.iter().map(|instruction| instruction.cycles).max().unwrap_or(0);
     html! {
         details open[is_open] {
@@ -49,7 +49,7 @@ fn listing(report: &Report, listing: &Listing, is_open: bool) -> Markup {
     }
 }
 
-pub fn listings(report: &Report) -> Option<Markup> {
+pub fn listings(report: &Report) -> Option<Html> {
     let listings = report.listings.iter().enumerate();
     (!report.listings.is_empty())
         .then(|| html! { @for (index, one) in listings { (listing(report, one, index == 0)) "\n" } })

@@ -3,7 +3,7 @@
 mod charts;
 mod code;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use crate::text::{Column, Table, counted, grouped, percent, printable, signed, terse};
 use crate::{CallSite, Change, Report};
@@ -12,7 +12,7 @@ const SITES: usize = 200;
 const FINDINGS: usize = 100;
 const OTHER_CHANGES: usize = 20;
 
-fn table(table: &Table) -> Markup {
+fn table(table: &Table) -> Html {
     let class = |column: Column| (column == Column::Figure).then_some("figure");
     html! {
         table {
@@ -27,7 +27,7 @@ fn table(table: &Table) -> Markup {
 }
 
 /// Advice has its code in backticks.
-fn with_code(text: &str) -> Markup {
+fn with_code(text: &str) -> Html {
     html! { @for (index, part) in printable(text).split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
@@ -52,7 +52,7 @@ impl Report {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                     title { (program) " - sim" }
-                    style { (PreEscaped(include_str!("page.css"))) }
+                    style { (Html::from_already_escaped_const(include_str!("page.css"))) }
                 }
                 body {
                     header {
@@ -70,7 +70,7 @@ impl Report {
         page.into_string()
     }
 
-    fn overview(&self) -> Markup {
+    fn overview(&self) -> Html {
         let (cycles, costs) = (self.totals.cycles, &self.totals.costs);
         let saving = u64::try_from(self.advice.best.saved_cycles).ok().filter(|&saving| saving > 0);
         html! {
@@ -86,7 +86,7 @@ impl Report {
         }
     }
 
-    fn findings_section(&self) -> Option<Markup> {
+    fn findings_section(&self) -> Option<Html> {
         (!self.findings.is_empty()).then(|| {
             html! {
                 @for finding in self.findings.iter().take(FINDINGS) { pre class=(finding.severity) { (finding) } }
@@ -95,7 +95,7 @@ impl Report {
         })
     }
 
-    fn change(&self, change: &Change) -> Markup {
+    fn change(&self, change: &Change) -> Html {
         html! {
             .change {
                 span.tag { (change.strategy) } " " code { (printable(&change.subject)) }
@@ -105,7 +105,7 @@ impl Report {
         }
     }
 
-    fn advice_section(&self) -> Option<Markup> {
+    fn advice_section(&self) -> Option<Html> {
         let (changes, best) = (&self.advice.changes, &self.advice.best);
         let others = changes.iter().enumerate().filter(|(index, _)| !best.changes.contains(index));
         (!changes.is_empty()).then(|| {
@@ -122,7 +122,7 @@ impl Report {
         })
     }
 
-    fn site_row(&self, index: usize, site: &CallSite) -> Markup {
+    fn site_row(&self, index: usize, site: &CallSite) -> Html {
         let (overhead, worst) = (site.costs.overhead_cycles, self.call_sites[0].costs.overhead_cycles);
         let advice = site.advice.iter().map(|advice| [advice.strategy.to_string(), signed(advice.saved_cycles.into())]);
         let advice = Table::new(Column::Label, ["Strategy", "Cycles saved"]).with_rows(advice);
@@ -150,7 +150,7 @@ impl Report {
         }
     }
 
-    fn sites_section(&self) -> Option<Markup> {
+    fn sites_section(&self) -> Option<Html> {
         (!self.call_sites.is_empty()).then(|| {
             html! {
                 .row.titles { span { "Caller → callee" } span.figure { "Calls" } span.figure { "Overhead cycles" } span.figure { "Share" } }
@@ -161,6 +161,6 @@ impl Report {
     }
 }
 
-fn left_out(count: usize, shown: usize, noun: &str) -> Markup {
+fn left_out(count: usize, shown: usize, noun: &str) -> Html {
     html! { @if count > shown { p.quiet { "The JSON report has " (counted((count - shown) as u64, noun)) "." } } }
 }

@@ -182,7 +182,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
 
     pub fn get(&mut self, reg: Reg) -> Value {
         let value = self.cache.values[reg.index()].unwrap_or_else(|| self.load(I64, self.core, reg_offset(reg)));
-        self.cache.values[reg.index()] = Some(value).filter(|_| CACHEABLE >> reg.0 & 1 == 1);
+        self.cache.values[reg.index()] = (CACHEABLE >> reg.0 & 1 == 1).then_some(value);
         value
     }
 

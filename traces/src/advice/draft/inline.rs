@@ -178,8 +178,8 @@ impl<'a> Draft<'a> {
         }
         // The callee may have made many constants ahead of their use, in registers that are now free.
         free.0 |= free.0.unbounded_shr(most_waiting);
-        let refill = |(at, size, is_copied)| {
-            if free.take(size).is_none() { Some((at, true)) } else { Some((at, false)).filter(|_| is_copied) }
+        let refill = |(at, size, is_copied): (_, _, bool)| {
+            if free.take(size).is_none() { Some((at, true)) } else { is_copied.then_some((at, false)) }
         };
         uses.into_iter().filter_map(refill).collect()
     }

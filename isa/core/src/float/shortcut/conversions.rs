@@ -27,14 +27,14 @@ pub(super) fn to_format<V: Visitor>(float: Float, to: Format, visitor: V) -> Opt
 #[inline]
 fn convert<From: Carried, To: Carried, T: Lane, V: Visitor>(visitor: V) -> Option<V::Output> {
     attempt!(visitor, T, |a, _, _, to| {
-        let from = From::load(Lane::truncate(a.extend()));
+        let from = From::load(Lane::wrap(a.extend()));
         let from = Attempt::exact_if(from.abs() <= From::Host::MAX, from);
         let result = if size_of::<From::Host>() == size_of::<To::Host>() {
             from.map(|from| To::Host::from_raw(from.raw()))
         } else {
             host::from_double(from.map(HostFloat::to_f64), To::on_host(to))
         };
-        To::store(result, to).map(|bits| T::truncate(bits.extend()))
+        To::store(result, to).map(|bits| T::wrap(bits.extend()))
     })
 }
 
@@ -113,13 +113,13 @@ fn integer<C: Carried, T: Lane, V: Visitor>(float: Float, visitor: V) -> Option<
             let (lowest, scale) = (if signed { -limit - 1.0 } else { 0.0 }, 2f64.powi(fraction_bits.into()));
             let whole = Whole::new::<C::Host>(float);
             attempt!(visitor, T, move |a, _, _, to| {
-                let from = C::load(Lane::truncate(a.extend())) * C::Host::from_f64(scale);
+                let from = C::load(Lane::wrap(a.extend())) * C::Host::from_f64(scale);
                 let rounded = whole.unless::<C::Host>(to).round(from);
                 let usual = (rounded.to_f64() >= lowest) & (rounded.to_f64() <= limit);
                 let raised = select(rounded.to_f64() > lowest, rounded.to_f64(), lowest);
                 let saturated = select(raised < limit, raised, limit);
                 let value = (saturated + INTEGER_WINDOW).to_bits().wrapping_sub(INTEGER_WINDOW.to_bits());
-                Attempt { value: T::truncate(value), usual, exact: usual & (rounded == from) }
+                Attempt { value: T::wrap(value), usual, exact: usual & (rounded == from) }
             })
         }
         FloatOp::FromInt { size, signed, fraction_bits } => {
@@ -140,7 +140,7 @@ fn integer<C: Carried, T: Lane, V: Visitor>(float: Float, visitor: V) -> Option<
                     Size::S => host::from_double(scaled(Attempt::exact_if(true, small(integer))), C::on_host(to)),
                     _ => Attempt::exact_if(true, C::Host::from_f64((integer as i32).into()) * C::Host::from_f64(scale)),
                 };
-                C::store(result, to).map(|bits| T::truncate(bits.extend()))
+                C::store(result, to).map(|bits| T::wrap(bits.extend()))
             })
         }
         _ => None,

@@ -34,17 +34,17 @@ pub(super) fn find<C: Carried, V: Visitor>(op: FloatOp, visitor: V) -> Option<V:
         }),
         FloatOp::ReciprocalExponent => attempt!(visitor, C::Bits, |a, _, _, _| {
             let inverted = (a.extend() ^ C::FORMAT.infinity()) & !C::FORMAT.fraction_mask();
-            Attempt::exact_if(exponent::<C>(a.extend()).1, Lane::truncate(inverted))
+            Attempt::exact_if(exponent::<C>(a.extend()).1, Lane::wrap(inverted))
         }),
         FloatOp::LogB => attempt!(visitor, C::Bits, |a, _, _, _| {
             let (biased, is_normal) = exponent::<C>(a.extend());
-            Attempt::exact_if(is_normal, Lane::truncate((biased - C::FORMAT.bias()) as u64))
+            Attempt::exact_if(is_normal, Lane::wrap((biased - C::FORMAT.bias()) as u64))
         }),
         FloatOp::Scale => attempt!(visitor, C::Bits, |a, b, _, _| {
             let ((biased, was_normal), power) = (exponent::<C>(a.extend()), C::Bits::SIZE.sign_extend(b.extend()));
             let stays_normal = was_normal & is_normal::<C>(biased + power.clamp(-4096, 4096) as i32);
             let is_fixed = (C::load(a) == C::Host::ZERO) | C::load(a).is_infinite();
-            let scaled = Lane::truncate(a.extend().wrapping_add(b.extend() << C::FORMAT.fraction_bits()));
+            let scaled = Lane::wrap(a.extend().wrapping_add(b.extend() << C::FORMAT.fraction_bits()));
             Attempt::exact_if(stays_normal | is_fixed, if is_fixed { a } else { scaled })
         }),
         _ => None,

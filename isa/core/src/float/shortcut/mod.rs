@@ -63,7 +63,7 @@ impl<F: HostFloat + 'static> Carried for F {
 
     #[inline(always)]
     fn store(result: Attempt<F>, _: Option<&Direction>) -> Attempt<F::Bits> {
-        result.map(|value| Lane::truncate(value.raw()))
+        result.map(|value| Lane::wrap(value.raw()))
     }
 }
 
@@ -162,7 +162,7 @@ fn associative<C: Carried, V: Visitor>(op: FloatOp, visitor: V) -> V::Output {
         move |a, b, _, _| {
             let (x, y) = (C::load(a), C::load(b));
             // Equal values differ at most in the sign of a zero.
-            let tied = Lane::truncate(if maximum { a.extend() & b.extend() } else { a.extend() | b.extend() });
+            let tied = Lane::wrap(if maximum { a.extend() & b.extend() } else { a.extend() | b.extend() });
             let winner = if (x < y) == maximum { b } else { a };
             Attempt::exact_if((x <= y) | (x > y), if x == y { tied } else { winner })
         },
@@ -211,7 +211,7 @@ fn arithmetic<C: Carried, V: Visitor>(op: FloatOp, visitor: V) -> Option<V::Outp
                 (false, false) => 1 << 6,
             };
             let stored = C::store(Attempt::exact_if(is_zero | C::load(a).is_ordinary(), C::load(a)), None);
-            Attempt::exact_if(stored.exact, Lane::truncate(class))
+            Attempt::exact_if(stored.exact, Lane::wrap(class))
         }),
         FloatOp::Compare { accepts, .. } => {
             let [less, equal, greater] = [Orders::LESS, Orders::EQUAL, Orders::GREATER].map(|order| accepts.has(order));
@@ -227,5 +227,5 @@ fn arithmetic<C: Carried, V: Visitor>(op: FloatOp, visitor: V) -> Option<V::Outp
 
 #[inline(always)]
 fn flipped<C: Carried>(bits: C::Bits, sign: u64) -> C::Host {
-    C::load(Lane::truncate(bits.extend() ^ sign))
+    C::load(Lane::wrap(bits.extend() ^ sign))
 }

@@ -12,7 +12,7 @@ impl Visitor for Scalar {
 
     #[inline(always)]
     fn visit<T: Lane>(self, attempt: impl Shortcut<T>) -> Attempt<u64> {
-        let [a, b, c] = self.0.map(T::truncate);
+        let [a, b, c] = self.0.map(T::wrap);
         attempt(a, b, c, self.1).map(T::extend)
     }
 }
@@ -35,8 +35,7 @@ impl Visitor for ScalarKernel {
         Kernel::vectorized(
             #[inline(always)]
             move |cpu: &mut Cpu, a, b| {
-                let (env, operands) =
-                    (Env(cpu[Reg::FLOAT_ENV]), [a, b, cpu.vectors.read(Loc::SCALAR)].map(T::truncate));
+                let (env, operands) = (Env(cpu[Reg::FLOAT_ENV]), [a, b, cpu.vectors.read(Loc::SCALAR)].map(T::wrap));
                 // For one value, correcting the host's result takes as long as the soft-float.
                 match gate.direction(env).is_none().then(|| attempt(operands[0], operands[1], operands[2], None)) {
                     Some(host) if gate.admits(env, operands, host) => host.value.extend(),
