@@ -77,11 +77,11 @@ fn paying<'a>(calls: &'a BTreeMap<u64, Calls>, block: &Block, role: &Role, count
     let paying = match &role.payer {
         Payer::Entry => None,
         Payer::OwnCall => calls.get(&block.exit_address),
-        Payer::Next(candidates) | Payer::Last(candidates) => {
+        Payer::Next(lists) | Payer::Last(lists) => lists.iter().find_map(|candidates| {
             // A call that ran less often than the instruction cannot be what it always serves.
             let made = || candidates.iter().filter_map(|address| calls.get(address)).filter(|calls| !calls.is_support);
             made().find(|calls| calls.count >= count).or_else(|| made().max_by_key(|calls| calls.count))
-        }
+        }),
     };
     paying.filter(|calls| !calls.targets.is_empty())
 }

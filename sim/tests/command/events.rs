@@ -45,6 +45,14 @@ fn a_call_does_not_pay_for_a_slot_that_is_dead_across_it() {
 }
 
 #[test]
+fn a_spill_goes_to_a_call_that_was_made() {
+    Run::guest("rvv_skipped_call", Arch::Rv, &[]).expect(&[
+        "main->made calls=4 vector_bytes_spilled=128 vector_bytes_reloaded=384",
+        "_start->main vector_bytes_spilled=0 vector_bytes_reloaded=0",
+    ]);
+}
+
+#[test]
 fn a_leftover_address_does_not_hide_a_spill() {
     Run::guest("sme_leftover_base", Arch::A64, &[])
         .expect(&["main->plain vector_bytes_spilled=32 vector_bytes_reloaded=32"]);

@@ -32,10 +32,30 @@ pub(crate) enum Payer {
     Entry,
     /// The call that ends the block.
     OwnCall,
-    /// One of these calls, which follow. They are addresses, best first, and how often each ran decides.
-    Next(Arc<[u64]>),
+    /// One of these calls, which follow.
+    Next(Candidates),
     /// The same for calls that came before.
-    Last(Arc<[u64]>),
+    Last(Candidates),
+}
+
+/// Lists of the addresses of calls, best first. The first list with a call that was made counts, and within it how
+/// often each was made decides.
+type Candidates = Arc<[Vec<u64>]>;
+
+impl Payer {
+    pub fn candidates(&self) -> &[Vec<u64>] {
+        if let Payer::Next(lists) | Payer::Last(lists) = self { lists } else { &[] }
+    }
+
+    /// This payer, with the calls of `other` to pay if none of its own is made.
+    fn backed_by(self, other: Payer) -> Payer {
+        let lists = [self.candidates(), other.candidates()].concat().into();
+        match self {
+            Payer::Next(_) => Payer::Next(lists),
+            Payer::Last(_) => Payer::Last(lists),
+            _ => self,
+        }
+    }
 }
 
 impl Role {

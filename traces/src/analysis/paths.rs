@@ -112,9 +112,9 @@ pub fn payer(barriers: &[Barrier], direction: Direction) -> Option<Payer> {
         barriers.iter().filter_map(|barrier| if let Barrier::Call(address) = *barrier { Some(address) } else { None });
     // Work that serves several calls goes to the first of them, which going backward is the farthest.
     let payer = if direction == Direction::Forward {
-        Payer::Next(calls.clone().collect())
+        Payer::Next([calls.clone().collect()].into())
     } else {
-        Payer::Last(calls.clone().rev().collect())
+        Payer::Last([calls.clone().rev().collect()].into())
     };
     (calls.count() > 0).then_some(payer)
 }

@@ -158,7 +158,8 @@ impl Analysis<'_> {
         let by_load = Vec::from_iter(loads.map(|load| self.crossed(slot, load, Direction::Backward, true)));
         let Some(survived) = by_load.iter().find(|found| !found.is_empty()) else { return };
         // A store also reaches calls after which nothing reads it, and it does not serve those.
-        let live_across: FxHashSet<Barrier> = by_load.iter().flatten().copied().collect();
+        let mut live_across = FxHashSet::default();
+        let all = Vec::from_iter(by_load.iter().flatten().copied().filter(|&barrier| live_across.insert(barrier)));
         for access in &slot.accesses {
             let direction = if access.is_store { Direction::Forward } else { Direction::Backward };
             let served = |barriers: &[Barrier]| {
@@ -169,12 +170,14 @@ impl Analysis<'_> {
                     payer(barriers, direction).or_else(|| barriers.iter().find_map(beside)).unwrap_or(Payer::Entry)
                 })
             };
-            let payer = [false, true].into_iter().find_map(|only_stores| {
+            let near = [false, true].into_iter().filter_map(|only_stores| {
                 let mut barriers = self.crossed(slot, access, direction, only_stores);
                 barriers.retain(|barrier| live_across.contains(barrier));
                 served(&barriers)
             });
-            let payer = payer.or_else(|| served(survived)).unwrap_or(Payer::Entry);
+            // The nearest calls may never be made, as when they would restore ZA or report an error.
+            let payers = near.chain(served(survived)).chain(served(&all));
+            let payer = payers.reduce(Payer::backed_by).unwrap_or(Payer::Entry);
             self.assign(access.at, self.spill(access, payer));
         }
     }

@@ -120,9 +120,9 @@ impl Function {
         };
         let callees: BTreeMap<u64, Option<u64>> = self.blocks.iter().filter_map(callee).collect();
         // A run would choose among the candidates by how often each was made.
-        let served = |payer: Option<&Payer>| match payer {
-            Some(Payer::Next(calls) | Payer::Last(calls)) => Serves::Call(calls.first().and_then(|call| callees[call])),
-            _ => Serves::Entry,
+        let served = |payer: Option<&Payer>| match payer.and_then(|payer| payer.candidates().first()) {
+            Some(calls) => Serves::Call(calls.first().and_then(|call| callees[call])),
+            None => Serves::Entry,
         };
         // An instruction that is reached in two modes lies in two blocks.
         let (mut sites, pairs) = (BTreeMap::<u64, Site>::new(), graph::paired_switches(self));
