@@ -127,6 +127,10 @@ impl<T: Lane, O: ChunkOp<T>> MapKernel<T, O> {
     #[inline(always)]
     fn dispatch<S: Simd, const SHORT: bool>(&self, simd: S, cpu: &mut Cpu, scalar: u64, displacement: usize) {
         cpu.vectors.write(Loc::SCALAR, T::chunk(|_| T::wrap(scalar)));
+        // Few x86-64 hosts lack AVX2, and fast paths for them would be a third of this crate's code.
+        if const { cfg!(target_arch = "x86_64") && size_of::<S::u8s>() < CHUNK } {
+            return self.finish(simd, cpu, scalar, displacement, 0);
+        }
         match self.op.gate() {
             Some(gate) if !gate.is_plain(Env(cpu[Reg::FLOAT_ENV])) => {
                 self.start_controlled::<S, SHORT>(simd, cpu, scalar, displacement, gate)
