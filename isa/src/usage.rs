@@ -143,7 +143,7 @@ impl Isa {
         let operands = reads & if data_matters { always | inputs } else { always };
 
         let index = list.split_once("[w").and_then(|(_, rest)| rest.split(',').next()?.parse().ok());
-        let slice_index = index.map(|number| Reg(number).into()).unwrap_or_default();
+        let slice_index = index.map_or_default(|number| Reg(number).into());
         let is_load = instruction.transfers.iter().any(|transfer| !transfer.is_store)
             || matches!(instruction.class, Class::Load | Class::VectorLoad);
         Usage { reads, writes, defines, operands, addresses, slice_index, is_move, is_load }

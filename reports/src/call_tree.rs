@@ -152,7 +152,7 @@ impl<'a> CallTree<'a> {
     pub fn describe(&self, node: usize) -> String {
         let [cycles, overhead] = [Weight::Cycles, Weight::Overhead].map(|weight| grouped(self.weight(node, weight)));
         let calls = |site: &CallSite| format!(", {} at {}", counted(self.contexts[node].calls, "call"), site.place());
-        format!("{cycles} cycles, {overhead} of overhead{}", self.site(node).map(calls).unwrap_or_default())
+        format!("{cycles} cycles, {overhead} of overhead{}", self.site(node).map_or_default(calls))
     }
 
     /// The flame graph of `tops`, depth first, without the nodes that weigh less than `least`.

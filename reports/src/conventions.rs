@@ -123,11 +123,7 @@ impl ConventionStudy {
             },
             estimates: conventions.iter().map(estimate).collect(),
             searched: searched.name,
-            best_callee_saved: curve
-                .iter()
-                .min_by_key(|set| set.traffic.cycles)
-                .map(|set| set.callee_saved)
-                .unwrap_or_default(),
+            best_callee_saved: curve.iter().min_by_key(|set| set.traffic.cycles).map_or_default(|set| set.callee_saved),
             curve,
         }
     }

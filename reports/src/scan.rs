@@ -103,7 +103,7 @@ impl ScannedSite {
 
 impl ScannedFunction {
     fn place(&self) -> String {
-        let member = self.member.as_ref().map(|member| format!("{member}, ")).unwrap_or_default();
+        let member = self.member.as_ref().map_or_default(|member| format!("{member}, "));
         printable(&match (&self.source, &self.section) {
             (Some(source), _) => short(source),
             (None, Some(section)) if self.address > 0 || !section.ends_with(&self.name) => {

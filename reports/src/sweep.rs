@@ -155,7 +155,7 @@ impl Display for Sweep {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let Some(Point { run, .. }) = self.points.first() else { return Ok(()) };
         let cpu = if self.has_one_cpu() { format!(" on {}", run.cpu) } else { String::new() };
-        let only = run.only.as_ref().map(|only| format!(", only what runs beneath {only}")).unwrap_or_default();
+        let only = run.only.as_ref().map_or_default(|only| format!(", only what runs beneath {only}"));
         writeln!(f, "{}", printable(&format!("{}{cpu}{only}", run.program)))?;
         // The lengths come last in a name, and must not be cut off.
         let longest = self.points.iter().map(|point| self.name(point).len()).max().unwrap_or(0);

@@ -27,7 +27,7 @@ pub fn describe(engine: &Engine, finding: &traces::Finding) -> Finding {
     let position = |place: &Place| engine.program.position(place.function, place.address);
     let instruction = |place: &Place, position: &Position| {
         let word = isa.fetch(&engine.core.cpu.memory, place.address);
-        word.map(|word| isa.disassemble(position.address, word)).unwrap_or_default()
+        word.map_or_default(|word| isa.disassemble(position.address, word))
     };
     let related = finding.related.iter().filter(|&&place| place != finding.backtrace[0]).map(|place| {
         let position = position(place);

@@ -11,7 +11,7 @@ pub fn za_tiles(word: u32) -> u8 {
         let part = |index: &u8| usize::from(*index) % size.bytes() == usize::from(number % 8);
         (0..8).filter(part).map(|index| 1 << index).sum()
     };
-    let operands = decode(word, 0).map(|decoded| decoded.operands).unwrap_or_default();
+    let operands = decode(word, 0).map_or_default(|decoded| decoded.operands);
     let tiles = operands.into_iter().map(|operand| match operand {
         Tiles(mask) => mask,
         Tile(number, size) => tile(number, size),

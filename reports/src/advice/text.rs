@@ -12,7 +12,7 @@ const REGIONS: usize = 4;
 const LISTED: usize = 4;
 
 fn at(line: Option<&SourceLine>) -> String {
-    line.map(|line| format!("{}:{}: ", line.file.rsplit('/').next().unwrap_or_default(), line.line)).unwrap_or_default()
+    line.map_or_default(|line| format!("{}:{}: ", line.file.rsplit('/').next().unwrap_or_default(), line.line))
 }
 
 /// Writes a paragraph that hangs from its first line.

@@ -23,7 +23,7 @@ pub struct Comparison<'a> {
 /// Inputs are named as the columns of a spreadsheet are.
 pub(crate) fn letter(index: usize) -> String {
     let last = char::from(b'A' + (index % 26) as u8);
-    format!("{}{last}", (index / 26).checked_sub(1).map(letter).unwrap_or_default())
+    format!("{}{last}", (index / 26).checked_sub(1).map_or_default(letter))
 }
 
 /// Why the figures of two runs do not measure the same thing.

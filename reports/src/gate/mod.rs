@@ -75,7 +75,7 @@ fn did_you_mean<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String 
     let alike = known.filter(|known| known.len().abs_diff(name.len()) <= 8);
     let scored = alike.map(|known| (strsim::jaro_winkler(&name.to_lowercase(), known), known));
     let best = scored.filter(|&(score, _)| score > 0.85).max_by(|a, b| a.0.total_cmp(&b.0));
-    best.map(|(_, known)| format!("; did you mean `{known}`?")).unwrap_or_default()
+    best.map_or_default(|(_, known)| format!("; did you mean `{known}`?"))
 }
 
 impl Gate<'_> {

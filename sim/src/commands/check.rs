@@ -31,7 +31,7 @@ const FOUND_ERRORS: u8 = 1;
 
 fn conclusion(report: &Report, suppressed: usize) -> String {
     let is_coloured = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let stop = report.run.stop.as_ref().map(|stop| format!("{stop}\n")).unwrap_or_default();
+    let stop = report.run.stop.as_ref().map_or_default(|stop| format!("{stop}\n"));
     let suppressed = if suppressed > 0 { format!(", {suppressed} suppressed") } else { String::new() };
     format!("{stop}{}{suppressed}\n", Diagnostics { findings: &report.findings, is_coloured })
 }

@@ -25,7 +25,7 @@ fn expanded<'a>(words: &'a [String], body_of: &impl Fn(&str) -> Option<&'a [Stri
 }
 
 fn is_scalable_type(word: &str) -> bool {
-    let kind = word.strip_prefix("sv").and_then(|rest| rest.strip_suffix("_t")).unwrap_or_default();
+    let kind = word.strip_circumfix("sv", "_t").unwrap_or_default();
     ["bool", "count", "int", "uint", "float", "bfloat", "mfloat"].iter().any(|start| kind.starts_with(start))
 }
 

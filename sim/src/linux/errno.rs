@@ -78,7 +78,7 @@ impl From<io::Error> for Errno {
 }
 
 pub fn require(condition: bool, otherwise: Errno) -> Result<(), Errno> {
-    condition.then_some(()).ok_or(otherwise)
+    condition.ok_or(otherwise)
 }
 
 /// The value for the result register.

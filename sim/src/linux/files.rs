@@ -54,7 +54,7 @@ pub struct OpenFile {
 impl OpenFile {
     pub fn new(file: impl Into<Arc<File>>, path: PathBuf, kind: Kind) -> OpenFile {
         let file = file.into();
-        let identity = file.metadata().map(Identity::from).unwrap_or_default();
+        let identity = file.metadata().map_or_default(Identity::from);
         OpenFile { file, path, identity, kind, entries: Rc::default(), closes_on_exec: false }
     }
 

@@ -115,7 +115,7 @@ fn restore_a64(a64: &A64, cpu: &mut Cpu, context: u64) -> Result<u64, Fault> {
     // The low 128 bits of each register come from the FPSIMD record, so that goes last.
     records.sort_by_key(|&(magic, ..)| magic == FPSIMD);
     let has = |wanted| records.iter().any(|&(magic, _, length)| magic == wanted && length > 8);
-    let require = |is_valid: bool| if is_valid { Ok(()) } else { Err(Fault::from(Illegal::Undefined)) };
+    let require = |is_valid: bool| is_valid.ok_or(Fault::from(Illegal::Undefined));
     require(has(FPSIMD) && (has(ZA) || !has(ZT)))?;
     a64::set_streaming(cpu, a64.lengths, false);
     a64::set_za(cpu, a64.lengths, has(ZA));

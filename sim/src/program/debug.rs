@@ -38,7 +38,7 @@ impl DebugInfo {
     pub(super) fn with_symbols(elf: &Elf, sysroot: Option<&Path>) -> (Symbols, DebugInfo) {
         let has_dwarf = elf.sections().is_some_and(|file| file.has_debug_symbols());
         let separate = if has_dwarf { None } else { separate_debug_file(elf, sysroot) };
-        let mut symbols = elf.sections().map(|file| Symbols::read(&file, |_| 0)).unwrap_or_default();
+        let mut symbols = elf.sections().map_or_default(|file| Symbols::read(&file, |_| 0));
         if let Some(file) = separate.as_ref().and_then(Elf::sections) {
             symbols.add(&file, |_| 0);
         }

@@ -128,7 +128,7 @@ impl Names for Program {
     fn position(&self, function_entry: u64, address: u64) -> Position {
         let (function, object) = (self.function(function_entry), self.object(address));
         let address = address.wrapping_sub(object.map_or(0, |object| object.bias));
-        let source = object.map(|object| object.debug.source(address, &function)).unwrap_or_default();
+        let source = object.map_or_default(|object| object.debug.source(address, &function));
         Position {
             function,
             object: object.map_or_else(|| "memory".to_owned(), |object| file_name(&object.elf.path)),

@@ -100,7 +100,7 @@ impl Rules {
 
     pub fn cost(&self, instruction: &Instruction, subclass: Option<Subclass>, fill: u32) -> Charge {
         let charge = |rule: &Rule| Charge { ticks: self.apply(&rule.cost, instruction, fill), claim: rule.claim };
-        find(&self.costs, instruction, subclass).map(charge).unwrap_or_default()
+        find(&self.costs, instruction, subclass).map_or_default(charge)
     }
 
     /// `busy` is how long the instruction holds its unit.

@@ -38,7 +38,7 @@ fn sim(command: &str, file: &Path, arguments: &[&str], input: &[u8]) -> Run {
     let json = scratch.path().join("report.json");
     sim.current_dir(&scratch).args([command, "--json"]).arg(&json).arg(file).args(arguments);
     let output = workloads::tools::output_of(&mut sim, input).unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let [stdout, stderr] = [output.stdout, output.stderr].map(String::from_utf8_lossy_owned);
     let status = output.status.code().expect("sim itself must not be killed");
     Run { status, stdout, stderr, json: std::fs::read(json).ok() }
 }

@@ -107,7 +107,7 @@ fn split_prototype(text: &str) -> Result<(&str, Vec<&str>), SignatureError> {
             if !before.ends_with("__attribute__") {
                 let head = before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_' || c == ':');
                 let head = head.rsplit([')', ']']).next().unwrap_or(head);
-                return Ok((head, cuts.windows(2).map(|cut| &text[cut[0] + 1..cut[1]]).collect()));
+                return Ok((head, cuts.array_windows().map(|&[start, end]| &text[start + 1..end]).collect()));
             }
             cuts.clear();
         }

@@ -188,7 +188,7 @@ impl Lifter<'_> {
         let (format, sign) = (format(name, size), size.sign_bit());
         let magnitude = |n| Source::from(d.lanes.unmasked().compute(self, IntOp::And, &[n, self.imm(sign - 1)]));
         let fused = |negate_addend, negate_product| FloatOp::MulAdd { negate_addend, negate_product }.on(format);
-        let root = name.strip_prefix('b').unwrap_or(name);
+        let root = name.trim_prefix('b');
         let (float, sources): (Float, &[Source]) = match (root, sources) {
             ("fabs", &[n]) => return self.elementwise("and", d, &[n, self.imm(sign - 1)]),
             ("fneg", &[n]) => return self.elementwise("eor", d, &[n, self.imm(sign)]),

@@ -27,7 +27,7 @@ pub fn float_op(name: &str, format: Format) -> Option<Float> {
         };
         return Some(op.on(format).rounded(rounding(letter)));
     }
-    let op = match name.strip_prefix('b').unwrap_or(name) {
+    let op = match name.trim_prefix('b') {
         "fadd" => FloatOp::Add,
         "fsub" => FloatOp::Sub,
         "fmul" => FloatOp::Mul,

@@ -219,7 +219,7 @@ impl Vector<'_> {
     }
 
     fn with_carry(self, subtract: bool) -> Lifted {
-        self.is_masked().then_some(()).ok_or(Illegal::Undefined)?;
+        self.is_masked().ok_or(Illegal::Undefined)?;
         let (unmasked, carries) = self.with_v0_as_operand();
         unmasked.arithmetic(AddWithCarry { subtract }, |_, a, b| vec![a, b, carries])
     }

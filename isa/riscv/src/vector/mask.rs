@@ -44,7 +44,7 @@ impl Vector<'_> {
     }
 
     fn logical(self, op: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -> Lifted {
-        (!self.is_masked()).then_some(()).ok_or(Illegal::Undefined)?;
+        (!self.is_masked()).ok_or(Illegal::Undefined)?;
         let (a, b, vd, lanes) =
             (self.mask_operand().at, self.source_mask(self.rs1()).at, self.mask_destination(&[])?, self.body);
         self.run(move |cpu| {
@@ -109,7 +109,7 @@ impl Vector<'_> {
     }
 
     fn indices(self) -> Lifted {
-        (self.rs2() == 0).then_some(()).ok_or(Illegal::Undefined)?;
+        (self.rs2() == 0).ok_or(Illegal::Undefined)?;
         self.write(self.sew, &[], |lanes, vd| lanes.ramp(&self, vd, self.constant(0), self.constant(1)))
     }
 }

@@ -52,7 +52,7 @@ impl Group {
 }
 
 pub fn require(condition: bool) -> Lifted {
-    condition.then_some(()).ok_or(Illegal::VectorOperands)
+    condition.ok_or(Illegal::VectorOperands)
 }
 
 /// A vector instruction that is being lifted under a known `vtype`.

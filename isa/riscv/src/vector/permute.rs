@@ -24,7 +24,7 @@ pub(super) const ROWS: &[Row] = &[
 ];
 
 fn defined(condition: bool) -> Lifted {
-    condition.then_some(()).ok_or(Illegal::Undefined)
+    condition.ok_or(Illegal::Undefined)
 }
 
 impl Vector<'_> {

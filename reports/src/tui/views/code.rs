@@ -42,7 +42,7 @@ fn draw_source(listing: &Listing, line: Option<u32>, area: Rect, buffer: &mut Bu
         (usize::from(area.height).saturating_sub(1), listing.source.range(..line.unwrap_or(0)).count());
     let hidden = position.saturating_sub(height / 2).min(listing.source.len().saturating_sub(height));
     let rows = listing.source.iter().skip(hidden).map(|(number, text)| {
-        let cycles = cycles.get(number).map_or(String::new(), |&cycles| brief(cycles));
+        let cycles = cycles.get(number).map_or_default(|&cycles| brief(cycles));
         let (number, text) = match Some(*number) == line {
             true => (format!("{number:>5}▸").bold(), untabbed(text).bold()),
             false => (format!("{number:>5} ").dim(), untabbed(text).into()),

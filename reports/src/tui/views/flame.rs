@@ -76,7 +76,7 @@ impl View for Flame<'_> {
         let [title, graph, detail] = area.layout(&Layout::vertical(heights));
         self.draw_frames(whole, selected, graph, buffer, theme);
         let tree = &self.model.tree;
-        let zoom = self.zoom.map_or(String::new(), |node| format!(", within {}", terse(tree.name(node))));
+        let zoom = self.zoom.map_or_default(|node| format!(", within {}", terse(tree.name(node))));
         heading(&format!("By {}{zoom}", self.weight.name()), area.width).render(title, buffer);
         let name =
             format!("{} ({})", terse(tree.name(selected.node)), percent(selected.weight, tree.total(self.weight)));

@@ -122,8 +122,7 @@ impl View for Tree<'_> {
                 &format!("{}{mark} {}", "  ".repeat(depth.saturating_sub(hidden_depth)), terse(tree.name(node))),
                 name_width,
             );
-            let (calls, own) =
-                (context.site.map_or(String::new(), |_| brief(context.calls)), brief(weight.of(context)));
+            let (calls, own) = (context.site.map_or_default(|_| brief(context.calls)), brief(weight.of(context)));
             let text = format!("{name}{calls:>8}{own:>8}{:>9}{:>8}", brief(sum), percent(sum, total));
             let bar =
                 Span::styled(format!(" {}", bar(sum, total, bar_width)), theme.family(tree.main_burden(node, weight)));

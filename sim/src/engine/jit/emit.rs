@@ -112,7 +112,7 @@ pub fn emit_thunk(builder: &mut FunctionBuilder, convention: CallConv) {
 }
 
 pub fn parameters(builder: &FunctionBuilder) -> Vec<Value> {
-    builder.current_block().map_or_else(Vec::new, |entry| builder.block_params(entry).to_vec())
+    builder.current_block().map_or_default(|entry| builder.block_params(entry).to_vec())
 }
 
 impl<'a, 'f> Emitter<'a, 'f> {

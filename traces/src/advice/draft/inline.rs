@@ -195,7 +195,7 @@ impl<'a> Draft<'a> {
     }
 
     fn has_one_configuration(&self, path: &[usize]) -> bool {
-        self.configurations(path).windows(2).all(|pair| pair[0].1 == pair[1].1)
+        self.configurations(path).array_windows().all(|[one, next]| one.1 == next.1)
     }
 
     /// Strikes out each `vsetvl` that sets the same shape as the one before it, now that no call lies between them.
