@@ -19,10 +19,11 @@ pub enum Tiering {
 }
 
 /// Compiling an instruction takes about as long as interpreting it 2,000 times, but on another core. So a function
-/// is queued far sooner than that, and the hottest of the queue goes first. Sooner still would slow short runs, since
-/// the other core is often a second thread of the same one.
-const BASE_HEAT: u64 = 20_000;
-const HEAT_PER_INSTRUCTION: u64 = 100;
+/// is queued far sooner than that, and the hottest of the queue goes first.
+const BASE_HEAT: u64 = 4_000;
+const HEAT_PER_INSTRUCTION: u64 = 25;
+/// The wait doubles with each compilation of a function, this many times.
+const MOST_DOUBLINGS: u32 = 10;
 
 #[derive(Default)]
 struct State {
@@ -127,7 +128,8 @@ impl Tiers {
         let state = &mut self.states[id.0 as usize];
         if state.heat > state.threshold.max(BASE_HEAT) {
             let size = Job::size(recorder, id, state.last_seen);
-            state.threshold = (BASE_HEAT + HEAT_PER_INSTRUCTION * size as u64) << state.compilations.min(8);
+            state.threshold =
+                (BASE_HEAT + HEAT_PER_INSTRUCTION * size as u64) << state.compilations.min(MOST_DOUBLINGS);
             if state.heat > state.threshold {
                 state.threshold = u64::MAX;
                 self.hot.push(id);

@@ -15,6 +15,8 @@ pub trait Accumulate: Send + Sync + 'static {
     type Lane: Lane;
     /// The format whose NaNs need replacing.
     const NANS: Option<Format> = None;
+    /// Whether it never needs its rows negated.
+    const SUBTRACTS_ITSELF: bool = false;
 
     /// Unpacks a strip of operands, once for all the elements that it meets.
     #[inline(always)]
@@ -87,6 +89,7 @@ pub struct ByteQuads<const PLAIN: bool> {
 
 impl<const PLAIN: bool> Accumulate for ByteQuads<PLAIN> {
     type Lane = i32;
+    const SUBTRACTS_ITSELF: bool = true;
 
     #[inline(always)]
     fn prepare<S: Simd>(&self, bytes: Strip<S>, is_row: bool) -> [Strip<S>; 2] {
@@ -135,27 +138,25 @@ fn pair_products<S: Simd>(a: Strip<S>, b: Strip<S>) -> i32x16<S> {
 }
 
 /// Two signed 16-bit products for each 32-bit element.
-pub struct ShortPairs {
-    pub subtract: bool,
-}
+pub struct ShortPairs<const SUBTRACT: bool>;
 
-impl Accumulate for ShortPairs {
+impl<const SUBTRACT: bool> Accumulate for ShortPairs<SUBTRACT> {
     type Lane = i32;
+    const SUBTRACTS_ITSELF: bool = true;
 
     #[inline(always)]
     fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S> {
         let (sum, dot) = (sum.bitcast::<i32x16<S>>(), pair_products(row[0], columns[0]));
-        if self.subtract { sum - dot } else { sum + dot }.bitcast()
+        if SUBTRACT { sum - dot } else { sum + dot }.bitcast()
     }
 }
 
 /// Four signed 16-bit products for each 64-bit element.
-pub struct ShortQuads {
-    pub subtract: bool,
-}
+pub struct ShortQuads<const SUBTRACT: bool>;
 
-impl Accumulate for ShortQuads {
+impl<const SUBTRACT: bool> Accumulate for ShortQuads<SUBTRACT> {
     type Lane = u64;
+    const SUBTRACTS_ITSELF: bool = true;
 
     #[inline(always)]
     fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S> {
@@ -163,7 +164,7 @@ impl Accumulate for ShortQuads {
         const BIAS: i32 = 0x7fff_0000;
         let (sum, pairs): (u64x8<S>, u64x8<S>) = (sum.bitcast(), (pair_products(row[0], columns[0]) + BIAS).bitcast());
         let dot = (pairs & u64::from(u32::MAX)) + (pairs >> 32) - 2 * BIAS as u64;
-        if self.subtract { sum - dot } else { sum + dot }.bitcast()
+        if SUBTRACT { sum - dot } else { sum + dot }.bitcast()
     }
 }
 

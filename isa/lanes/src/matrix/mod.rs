@@ -70,10 +70,15 @@ impl OuterProduct {
             (Product::Float(Format::Half), Size::S) => self.kernel(b, HalfPairs),
             (Product::Float(Format::BFloat), Size::S) => self.kernel(b, ByLane(bfloat_dot, PhantomData)),
             (Product::Float(_), _) => self.kernel(b, Singles),
-            (Product::Integer { signed: [true, true] }, Size::D) => self.kernel(b, ShortQuads { subtract }),
+            (Product::Integer { signed: [true, true] }, Size::D) if subtract => self.kernel(b, ShortQuads::<true>),
+            (Product::Integer { signed: [true, true] }, Size::D) => self.kernel(b, ShortQuads::<false>),
             (Product::Integer { signed }, Size::D) => summing!(u64, |a, b| a.dot(b, 4, signed)),
             (Product::Integer { signed: [true, true] }, _) if operand_size == Size::H => {
-                self.kernel(b, ShortPairs { subtract })
+                if subtract {
+                    self.kernel(b, ShortPairs::<true>)
+                } else {
+                    self.kernel(b, ShortPairs::<false>)
+                }
             }
             (Product::Integer { signed }, _) if operand_size == Size::H => summing!(u32, |a, b| a.dot(b, 2, signed)),
             (Product::Integer { signed: signed @ [true, true] }, _) if !subtract => {

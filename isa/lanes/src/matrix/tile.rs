@@ -13,6 +13,8 @@ use crate::{Bits, Lanes};
 /// Which of the two operands.
 const ROWS: usize = 0;
 const COLUMNS: usize = 1;
+/// In a vector of 2,048 bits.
+const MOST_STRIPS: usize = 256 / STRIP;
 
 pub struct TileKernel<A> {
     outer: OuterProduct,
@@ -75,7 +77,7 @@ impl<A: Accumulate> TileKernel<A> {
 
     #[inline(always)]
     fn prepare<S: Simd, const DENSE: bool>(&self, values: Strip<S>, bits: u64, is_row: bool) -> Operands<S> {
-        let (simd, negation) = (values.simd, if is_row { self.negation } else { 0 });
+        let (simd, negation) = (values.simd, if is_row && !A::SUBTRACTS_ITSELF { self.negation } else { 0 });
         let active = mask8x64::from_bitmask(simd, bits).select(Strip::splat(simd, !0), Strip::splat(simd, 0));
         let values: Strip<S> = (values.bitcast::<u64x8<S>>() ^ negation).bitcast();
         Operands { parts: self.arithmetic.prepare(if DENSE { values } else { values & active }, is_row), active }
@@ -117,7 +119,11 @@ impl<A: Accumulate> TileKernel<A> {
     #[inline(always)]
     fn update<S: Simd, const DENSE: bool>(&self, simd: S, cpu: &mut Cpu, bytes: usize, row_stride: usize) {
         let ([(rows, _), (columns, _)], mut totals) = (self.outer.operands, [f32x16::splat(simd, -0.0); 4]);
-        let per_block = BLOCK / size_of::<A::Lane>();
+        let (per_block, blocks) = (BLOCK / size_of::<A::Lane>(), bytes.div_ceil(BLOCK));
+        let mut active_rows = [u64::MAX; MOST_STRIPS];
+        for strip in 0..if DENSE { 0 } else { bytes.div_ceil(STRIP) } {
+            active_rows[strip] = self.active_bytes(cpu, ROWS, strip * STRIP);
+        }
         for offset in (0..bytes.div_ceil(STRIP)).map(|strip| strip * STRIP) {
             let bits = if DENSE { u64::MAX } else { self.active_bytes(cpu, COLUMNS, offset) };
             let columns = self.prepare::<S, DENSE>(
@@ -125,21 +131,19 @@ impl<A: Accumulate> TileKernel<A> {
                 bits,
                 false,
             );
-            let mut of_strip = 0;
-            for block in 0..bytes.div_ceil(BLOCK) {
-                if !DENSE && (block * BLOCK).is_multiple_of(STRIP) {
-                    of_strip = self.active_bytes(cpu, ROWS, block * BLOCK);
-                }
-                let bits = if DENSE { u16::MAX } else { (of_strip >> (block * BLOCK % STRIP)) as u16 };
+            // Checked once, so that the rows need no addresses of their own.
+            let (rows, strips) = cpu.vectors.vector_and_za(rows, blocks * BLOCK, self.outer.tile + offset);
+            let strips = &mut strips[..(blocks * per_block - 1) * row_stride + STRIP];
+            for block in 0..blocks {
+                let first = block * BLOCK;
+                let bits = if DENSE { u16::MAX } else { (active_rows[first / STRIP] >> (first % STRIP)) as u16 };
                 if bits == 0 {
                     continue;
                 }
                 // Hosts broadcast fastest within a block.
-                let values =
-                    Strip::block_splat(u8x16::from_slice(simd, cpu.vectors.bytes(rows + block * BLOCK, BLOCK)));
+                let values = Strip::block_splat(u8x16::from_slice(simd, &rows[first..first + BLOCK]));
                 let rows = self.prepare::<S, DENSE>(values, Size::H.replicate(bits.into()), true);
-                let start = self.outer.tile + (offset + block * per_block * row_stride);
-                let tile = cpu.vectors.bytes_mut(start, (per_block - 1) * row_stride + STRIP);
+                let tile = &mut strips[block * per_block * row_stride..];
                 // The compiler would not unroll a loop over the rows, and so miss their constant shuffles.
                 self.update_row::<S, DENSE, 0>(tile, rows, columns, &mut totals[0]);
                 self.update_row::<S, DENSE, 1>(&mut tile[row_stride..], rows, columns, &mut totals[1]);
