@@ -1,5 +1,5 @@
 // compilers: a64-clang
-// bench: matrix single doubles halves bfloats bytes shorts edges
+// bench: matrix single doubles halves bfloats bytes shorts unsigned_shorts edges
 // bench: vector groups dots
 // bench: transitions switches commits
 #include "bench.h"
@@ -28,6 +28,7 @@ PRODUCT(halves, float16_t, data.h, svmopa_za32_m, ALL)
 PRODUCT(bfloats, bfloat16_t, data.h, svmopa_za32_m, ALL)
 PRODUCT(bytes, int8_t, data.b, svmopa_za32_m, ALL)
 PRODUCT(shorts, int16_t, data.s, svmopa_za64_m, ALL)
+PRODUCT(unsigned_shorts, uint16_t, data.s, svmopa_za64_m, ALL)
 PRODUCT(edges, float, data.f, svmopa_za32_m, svwhilelt_b32(1, (int)svcntw()))
 
 STREAMING groups(void) {
@@ -57,4 +58,5 @@ STREAMING commits(void) {
 }
 
 KERNELS(RUN(single, 3000), RUN(doubles, 5000), RUN(halves, 1000), RUN(bfloats, 600), RUN(bytes, 20000), RUN(shorts, 30000),
-        RUN(edges, 3000), RUN(groups, 30000), RUN(dots, 50000), RUN(switches, 800), RUN(commits, 1000))
+        RUN(unsigned_shorts, 30000), RUN(edges, 3000), RUN(groups, 30000), RUN(dots, 50000), RUN(switches, 800),
+        RUN(commits, 1000))

@@ -6,6 +6,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8, i16x32, i32x16, u8x64, u64x8};
 use isa_core::Lane;
 use isa_core::float::{Format, host};
+use num_traits::WrappingSub;
+
+use crate::scalar::Int;
 
 pub const STRIP: usize = 64;
 pub type Strip<S> = u8x64<S>;
@@ -165,6 +168,47 @@ impl<const SUBTRACT: bool> Accumulate for ShortQuads<SUBTRACT> {
         let (sum, pairs): (u64x8<S>, u64x8<S>) = (sum.bitcast(), (pair_products(row[0], columns[0]) + BIAS).bitcast());
         let dot = (pairs & u64::from(u32::MAX)) + (pairs >> 32) - 2 * BIAS as u64;
         if SUBTRACT { sum - dot } else { sum + dot }.bitcast()
+    }
+}
+
+/// Products of halfwords that are not all signed. An unsigned one is a signed one plus 2^15, and what that adds to a
+/// product depends on its row alone or on its column alone.
+pub struct Offset<A> {
+    pub of_signed: A,
+    /// For rows and for columns.
+    pub signed: [bool; 2],
+}
+
+impl<A: Accumulate<Lane: Int>> Offset<A> {
+    #[inline(always)]
+    fn product<S: Simd>(&self, row: Strip<S>, columns: Strip<S>) -> Strip<S> {
+        self.of_signed.accumulate(Strip::splat(row.simd, 0), [row; 2], [columns; 2])
+    }
+
+    #[inline(always)]
+    fn less<S: Simd>(from: Strip<S>, [one, other]: [Strip<S>; 2]) -> Strip<S> {
+        by_lane([from, one, other], |from: A::Lane, one, other| from.wrapping_sub(&one).wrapping_sub(&other))
+    }
+}
+
+impl<A: Accumulate<Lane: Int>> Accumulate for Offset<A> {
+    type Lane = A::Lane;
+    const SUBTRACTS_ITSELF: bool = true;
+
+    #[inline(always)]
+    fn prepare<S: Simd>(&self, operands: Strip<S>, is_row: bool) -> [Strip<S>; 2] {
+        let offset = |signed: bool| i16x32::splat(operands.simd, if signed { 0 } else { i16::MIN }).bitcast();
+        let (of_rows, of_columns): (Strip<S>, Strip<S>) = (offset(self.signed[0]), offset(self.signed[1]));
+        if is_row {
+            return [operands ^ of_rows, self.product(operands ^ of_rows, of_columns)];
+        }
+        let (shared, zeros) = (self.product(of_rows, of_columns), Strip::splat(operands.simd, 0));
+        [operands ^ of_columns, Self::less(self.product(of_rows, operands ^ of_columns), [shared, zeros])]
+    }
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S> {
+        Self::less(self.of_signed.accumulate(sum, row, columns), [row[1], columns[1]])
     }
 }
 

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use isa_core::float::{FloatOp, Format};
 use isa_core::{Builder, Kernel, Loc, Size};
 
-use self::arithmetic::{Accumulate, ByLane, ByteQuads, Doubles, HalfPairs, ShortPairs, ShortQuads, Singles};
+use self::arithmetic::{Accumulate, ByLane, ByteQuads, Doubles, HalfPairs, Offset, ShortPairs, ShortQuads, Singles};
 use self::tile::{CarefulRow, TileKernel};
 use crate::float::bfloat_dot;
 use crate::map::Map;
@@ -70,17 +70,12 @@ impl OuterProduct {
             (Product::Float(Format::Half), Size::S) => self.kernel(b, HalfPairs),
             (Product::Float(Format::BFloat), Size::S) => self.kernel(b, ByLane(bfloat_dot, PhantomData)),
             (Product::Float(_), _) => self.kernel(b, Singles),
-            (Product::Integer { signed: [true, true] }, Size::D) if subtract => self.kernel(b, ShortQuads::<true>),
-            (Product::Integer { signed: [true, true] }, Size::D) => self.kernel(b, ShortQuads::<false>),
-            (Product::Integer { signed }, Size::D) => summing!(u64, |a, b| a.dot(b, 4, signed)),
-            (Product::Integer { signed: [true, true] }, _) if operand_size == Size::H => {
-                if subtract {
-                    self.kernel(b, ShortPairs::<true>)
-                } else {
-                    self.kernel(b, ShortPairs::<false>)
-                }
-            }
-            (Product::Integer { signed }, _) if operand_size == Size::H => summing!(u32, |a, b| a.dot(b, 2, signed)),
+            (Product::Integer { signed }, size) if operand_size == Size::H => match (size, subtract) {
+                (Size::D, false) => self.halfword_kernel(b, ShortQuads::<false>, signed),
+                (Size::D, true) => self.halfword_kernel(b, ShortQuads::<true>, signed),
+                (_, false) => self.halfword_kernel(b, ShortPairs::<false>, signed),
+                (_, true) => self.halfword_kernel(b, ShortPairs::<true>, signed),
+            },
             (Product::Integer { signed: signed @ [true, true] }, _) if !subtract => {
                 self.kernel(b, ByteQuads::<true> { signed, subtract })
             }
@@ -95,6 +90,10 @@ impl OuterProduct {
     fn kernel(self, b: &Builder, arithmetic: impl Accumulate) -> Kernel {
         let negates = self.subtract && matches!(self.product, Product::Float(_));
         Kernel::wide(TileKernel::new(self, negates, self.careful_row(b), arithmetic))
+    }
+
+    fn halfword_kernel(self, b: &Builder, of_signed: impl Accumulate<Lane: Int>, signed: [bool; 2]) -> Kernel {
+        if signed == [true; 2] { self.kernel(b, of_signed) } else { self.kernel(b, Offset { of_signed, signed }) }
     }
 
     fn careful_row(self, b: &Builder) -> Option<CarefulRow> {

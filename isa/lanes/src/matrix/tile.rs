@@ -121,8 +121,8 @@ impl<A: Accumulate> TileKernel<A> {
         let ([(rows, _), (columns, _)], mut totals) = (self.outer.operands, [f32x16::splat(simd, -0.0); 4]);
         let (per_block, blocks) = (BLOCK / size_of::<A::Lane>(), bytes.div_ceil(BLOCK));
         let mut active_rows = [u64::MAX; MOST_STRIPS];
-        for strip in 0..if DENSE { 0 } else { bytes.div_ceil(STRIP) } {
-            active_rows[strip] = self.active_bytes(cpu, ROWS, strip * STRIP);
+        for (strip, bits) in active_rows.iter_mut().enumerate().take(if DENSE { 0 } else { bytes.div_ceil(STRIP) }) {
+            *bits = self.active_bytes(cpu, ROWS, strip * STRIP);
         }
         for offset in (0..bytes.div_ceil(STRIP)).map(|strip| strip * STRIP) {
             let bits = if DENSE { u64::MAX } else { self.active_bytes(cpu, COLUMNS, offset) };
