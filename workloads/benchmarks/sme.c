@@ -1,5 +1,5 @@
 // compilers: a64-clang
-// bench: matrix single doubles halves bfloats bytes shorts unsigned_shorts edges
+// bench: matrix single doubles halves bfloats bytes shorts unsigned_shorts edges flushing
 // bench: vector groups dots
 // bench: transitions switches commits
 #include "bench.h"
@@ -31,6 +31,9 @@ PRODUCT(shorts, int16_t, data.s, svmopa_za64_m, ALL)
 PRODUCT(unsigned_shorts, uint16_t, data.s, svmopa_za64_m, ALL)
 PRODUCT(edges, float, data.f, svmopa_za32_m, svwhilelt_b32(1, (int)svcntw()))
 
+// As `-ffast-math` leaves the controls.
+KERNEL flushing(void) { __builtin_arm_wsr64("fpcr", 1 << 24), single(); }
+
 STREAMING groups(void) {
   for (int k = 0; k < N; k += 4 * svcntw())
     svmla_za32_vg1x4(k / 64, svld1_x4(svptrue_c32(), data.f[1] + k), svld1_x4(svptrue_c32(), data.f[2] + k));
@@ -59,4 +62,4 @@ STREAMING commits(void) {
 
 KERNELS(RUN(single, 3000), RUN(doubles, 5000), RUN(halves, 1000), RUN(bfloats, 600), RUN(bytes, 20000), RUN(shorts, 30000),
         RUN(unsigned_shorts, 30000), RUN(edges, 3000), RUN(groups, 30000), RUN(dots, 50000), RUN(switches, 800),
-        RUN(commits, 1000))
+        RUN(commits, 1000), RUN(flushing, 3000))

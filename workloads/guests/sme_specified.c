@@ -81,6 +81,17 @@ STREAMING quarter_tiles(void) {
   STORE_ZA();
 }
 
+// The first product is just short of the least normal number, to which it would round.
+STREAMING flushed_products(void) {
+  svbool_t all = svptrue_b32();
+  __builtin_arm_wsr64("fpcr", 1 << 24);
+  svmopa_za32_m(0, all, all, svdup_f32(0x1.fffffep-1f), svdup_f32(0x1p-126f));
+  svmopa_za32_m(1, all, all, svdup_f32(1), svdup_f32(0x1p-126f));
+  svmopa_za32_m(2, all, all, svdup_f32(0x1p100f), svdup_f32(0x1p-127f));
+  STORE_ZA();
+  __builtin_arm_wsr64("fpcr", 0);
+}
+
 NOINLINE static void tiles(void) {
   int side = svcntsw(), holds = 1;
   one_tile();
@@ -94,6 +105,10 @@ NOINLINE static void tiles(void) {
   vertical_load(), holds = 1;
   EACH(i, side) holds &= za.floats[AT(0, i, 0)] == (i == 0 ? floats[0][0] : 0) && za.floats[AT(0, i, 1)] == 1;
   check(holds, "a vertical load zeroes its inactive elements");
+
+  flushed_products(), holds = 1;
+  EACH(tile, 3) EACH(i, side) EACH(j, side) holds &= za.ints[AT(tile, i, j)] == (tile == 1 ? 1 << 23 : 0);
+  check(holds, "fmopa flushes its operands, and its results before they are rounded");
 
   quarter_tiles(), holds = 1;
   EACH(i, side) EACH(j, side) {

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8, i16x32, i32x16, u8x64, u64x8};
 use isa_core::Lane;
-use isa_core::float::{Format, host};
-use num_traits::WrappingSub;
+use isa_core::float::{Env, FloatOp, Format, host};
+use num_traits::{WrappingSub, Zero};
 
 use crate::scalar::Int;
 
@@ -18,6 +18,8 @@ pub trait Accumulate: Send + Sync + 'static {
     type Lane: Lane;
     /// The format whose NaNs need replacing.
     const NANS: Option<Format> = None;
+    /// The floating-point controls under which its results would be wrong.
+    const UNFIT_FOR: u64 = 0;
     /// Whether it never needs its rows negated.
     const SUBTRACTS_ITSELF: bool = false;
 
@@ -46,11 +48,13 @@ fn by_lane<T: Lane, S: Simd>(strips: [Strip<S>; 3], lane: impl Fn(T, T, T) -> T)
 
 macro_rules! fused {
     ($name:ident, $format:ident, $bits:ty, $vector:ident) => {
+        #[derive(Clone, Copy)]
         pub struct $name;
 
         impl Accumulate for $name {
             type Lane = $bits;
             const NANS: Option<Format> = Some(Format::$format);
+            const UNFIT_FOR: u64 = Env::ROUNDING | Env::FLUSH;
 
             #[inline(always)]
             fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S> {
@@ -63,11 +67,56 @@ macro_rules! fused {
 fused!(Singles, Single, u32, f32x16);
 fused!(Doubles, Double, u64, f64x8);
 
+/// [`Singles`] or [`Doubles`] with denormals flushed to zero, which `-ffast-math` asks for.
+pub struct Flushing<A>(pub A);
+
+impl<A: Accumulate<Lane: Int>> Flushing<A> {
+    const FORMAT: Format = Format::of(A::Lane::SIZE);
+
+    #[inline(always)]
+    fn flushed<S: Simd>(numbers: Strip<S>) -> Strip<S> {
+        let (exponent, sign) = (A::Lane::wrap(Self::FORMAT.infinity()), A::Lane::wrap(A::Lane::SIZE.sign_bit()));
+        by_lane([numbers; 3], |bits: A::Lane, _, _| bits & (sign | A::Lane::mask(bits & exponent != A::Lane::zero())))
+    }
+
+    #[cold]
+    fn in_software<S: Simd>(operands: [Strip<S>; 3]) -> Strip<S> {
+        let float = FloatOp::MUL_ADD.on(Self::FORMAT).silently();
+        by_lane(operands, |a: A::Lane, b, c| {
+            A::Lane::wrap(float.apply_in_software(&mut Env(Env::FLUSH), [a, b, c].map(Lane::extend)))
+        })
+    }
+}
+
+impl<A: Accumulate<Lane: Int>> Accumulate for Flushing<A> {
+    type Lane = A::Lane;
+    const NANS: Option<Format> = A::NANS;
+
+    #[inline(always)]
+    fn prepare<S: Simd>(&self, operands: Strip<S>, _: bool) -> [Strip<S>; 2] {
+        [Self::flushed(operands); 2]
+    }
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S> {
+        let result = self.0.accumulate(Self::flushed(sum), row, columns);
+        // Arm flushes before it rounds, so the least normal number may stand for a zero.
+        let (least, sign) = (A::Lane::wrap(Self::FORMAT.fraction_mask() + 1), A::Lane::wrap(A::Lane::SIZE.sign_bit()));
+        let doubtful = by_lane([result; 3], |bits: A::Lane, _, _| A::Lane::mask(bits & !sign == least));
+        if doubtful.bitcast::<u64x8<S>>().simd_eq(0).all_true() {
+            Self::flushed(result)
+        } else {
+            Self::in_software([sum, row[0], columns[0]])
+        }
+    }
+}
+
 pub struct HalfPairs;
 
 impl Accumulate for HalfPairs {
     type Lane = u32;
     const NANS: Option<Format> = Some(Format::Single);
+    const UNFIT_FOR: u64 = Env::ROUNDING | Env::FLUSHES;
 
     #[inline(always)]
     fn prepare<S: Simd>(&self, pairs: Strip<S>, _: bool) -> [Strip<S>; 2] {

@@ -8,7 +8,9 @@ use std::marker::PhantomData;
 use isa_core::float::{FloatOp, Format};
 use isa_core::{Builder, Kernel, Loc, Size};
 
-use self::arithmetic::{Accumulate, ByLane, ByteQuads, Doubles, HalfPairs, Offset, ShortPairs, ShortQuads, Singles};
+use self::arithmetic::{
+    Accumulate, ByLane, ByteQuads, Doubles, Flushing, HalfPairs, Offset, ShortPairs, ShortQuads, Singles,
+};
 use self::tile::{CarefulRow, TileKernel};
 use crate::float::bfloat_dot;
 use crate::map::Map;
@@ -66,7 +68,8 @@ impl OuterProduct {
             };
         }
         let kernel = match (product, row.size) {
-            (Product::Float(Format::Double), _) => self.kernel(b, Doubles),
+            (Product::Float(Format::Double), _) => self.fused_kernel(b, Doubles),
+            (Product::Float(Format::Single), _) => self.fused_kernel(b, Singles),
             (Product::Float(Format::Half), Size::S) => self.kernel(b, HalfPairs),
             (Product::Float(Format::BFloat), Size::S) => self.kernel(b, ByLane(bfloat_dot, PhantomData)),
             (Product::Float(_), _) => self.kernel(b, Singles),
@@ -90,6 +93,12 @@ impl OuterProduct {
     fn kernel(self, b: &Builder, arithmetic: impl Accumulate) -> Kernel {
         let negates = self.subtract && matches!(self.product, Product::Float(_));
         Kernel::wide(TileKernel::new(self, negates, self.careful_row(b), arithmetic))
+    }
+
+    fn fused_kernel(self, b: &Builder, arithmetic: impl Accumulate<Lane: Int> + Copy) -> Kernel {
+        let mut kernel = TileKernel::new(self, self.subtract, self.careful_row(b), arithmetic);
+        kernel.flushing = Some(Kernel::wide(TileKernel::new(self, self.subtract, None, Flushing(arithmetic))));
+        Kernel::wide(kernel)
     }
 
     fn halfword_kernel(self, b: &Builder, of_signed: impl Accumulate<Lane: Int>, signed: [bool; 2]) -> Kernel {

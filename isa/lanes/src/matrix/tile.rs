@@ -27,6 +27,8 @@ pub struct TileKernel<A> {
     /// A whole tile at 512 bits, which is what chips have, and of elements that hosts have.
     is_usual: bool,
     careful: Option<CarefulRow>,
+    /// The whole product, for when flushing to zero is the only unusual control.
+    pub flushing: Option<Kernel>,
     arithmetic: A,
 }
 
@@ -57,7 +59,7 @@ impl<A: Accumulate> TileKernel<A> {
             [Some(only), None] | [None, Some(only)] => ([only; 2], pattern),
             [None, None] => ([Loc::PREDICATES; 2], 0),
         };
-        TileKernel { outer, pattern, predicates, negation, is_usual, careful, arithmetic }
+        TileKernel { outer, pattern, predicates, negation, is_usual, careful, flushing: None, arithmetic }
     }
 
     /// A bit for each active byte of an operand, from `offset` to the end of its strip.
@@ -169,11 +171,15 @@ impl<A: Accumulate> TileKernel<A> {
 
     #[inline(always)]
     fn has_unusual_controls(&self, cpu: &Cpu) -> bool {
-        A::NANS.is_some() && cpu[Reg::FLOAT_ENV] & (Env::ROUNDING | Env::FLUSHES) != 0
+        cpu[Reg::FLOAT_ENV] & A::UNFIT_FOR != 0
     }
 
     #[inline(never)]
     fn run_any<S: Simd>(&self, simd: S, cpu: &mut Cpu) {
+        if let Some(flushing) = self.flushing.as_ref().filter(|_| cpu[Reg::FLOAT_ENV] & A::UNFIT_FOR == Env::FLUSH) {
+            flushing.call(cpu, 0, 0).expect("arithmetic cannot fault");
+            return;
+        }
         if let Some(careful) = self.careful.as_ref().filter(|_| self.needs_care(cpu)) {
             return self.update_carefully(cpu, careful);
         }
