@@ -6,7 +6,10 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::tools::{Source, Target, behaviour, output_of};
+use crate::crosscheck::busybox;
+use crate::tools::{Arch, Source, Target, behaviour, output_of};
+
+const BUSYBOX_LINES: usize = 50_000;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -36,13 +39,14 @@ fn goal(class: &str, is_checking: bool) -> f64 {
         "vector" => 6.0,
         "transitions" => 4.0,
         "scalar" => 2.0,
+        "library" => 0.67,
         _ => 1.0,
     }
 }
 
-fn timed(command: &mut Command) -> Result<(f64, (String, Option<i32>))> {
+fn timed(command: &mut Command, input: &str) -> Result<(f64, (String, Option<i32>))> {
     let start = Instant::now();
-    let output = output_of(command, &[])?;
+    let output = output_of(command, input.as_bytes())?;
     Ok((start.elapsed().as_secs_f64(), behaviour(&output)))
 }
 
@@ -51,41 +55,62 @@ fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
+impl Options {
+    /// Prints one row. `arguments` and `input` are the program's.
+    fn compare(
+        &self,
+        sim: &Path,
+        [name, class]: [&str; 2],
+        (arch, elf): (Arch, &Path),
+        arguments: &[&str],
+        input: &str,
+    ) -> Result<()> {
+        let (target, scratch) = (Target::new(arch, self.vl, self.svl), tempfile::tempdir()?);
+        let mut times = [Vec::new(), Vec::new()];
+        for _ in 0..self.rounds.max(1) {
+            let mut profiled = target.sim_doing(if self.is_checking { "check" } else { "run" }, sim, elf);
+            profiled.envs(std::env::vars_os().filter(|(name, _)| name == "SIM_HOST_SIMD"));
+            profiled.args(["--json", "report.json", "--"]).args(arguments);
+            let theirs = timed(target.qemu(elf).args(arguments).current_dir(&scratch), input)?;
+            let ours = timed(profiled.current_dir(&scratch), input)?;
+            ensure!(
+                theirs.1 == ours.1 && !ours.1.0.is_empty(),
+                "{name}: sim gives {:.200?}, QEMU {:.200?}",
+                ours.1,
+                theirs.1
+            );
+            times[0].push(theirs.0);
+            times[1].push(ours.0);
+        }
+        let ([qemu, sim], goal) = (times.map(|times| 1000.0 * median(times)), goal(class, self.is_checking));
+        println!("| {name} | {class} | {qemu:.0} | {sim:.0} | {:.2} | {goal} |", qemu / sim);
+        Ok(())
+    }
+}
+
 /// A source has a line `// bench: CLASS KERNEL...` for the kernels that its first argument selects.
-pub fn run(sim: &Path, Options { filter, rounds, length, vl, svl, is_checking }: Options) -> Result<()> {
+pub fn run(sim: &Path, options: Options) -> Result<()> {
     println!("| Benchmark | Class | QEMU (ms) | sim (ms) | Ratio | Goal |\n|---|---|--:|--:|--:|--:|");
-    let (scratch, verb) = (tempfile::tempdir()?, if is_checking { "check" } else { "run" });
-    let (elf, json) = (scratch.path().join("program"), scratch.path().join("report.json"));
+    let (sim, scratch) = (&std::path::absolute(sim)?, tempfile::tempdir()?);
+    let (elf, length) = (scratch.path().join("program"), options.length.to_string());
     for source in Source::all_in("benchmarks")? {
-        let (target, mut is_built) = (Target::new(source.arch(), vl, svl), false);
         let lines = source.directives("bench").filter_map(|line| line.split_once(' '));
-        for (class, kernel) in lines.flat_map(|(class, kernels)| kernels.split(' ').map(move |kernel| (class, kernel)))
-        {
-            let name = format!("{} {} {kernel}", source.arch(), source.stem());
-            if !name.contains(&filter) {
-                continue;
-            }
-            if !std::mem::replace(&mut is_built, true) {
+        let kernels = lines.flat_map(|(class, kernels)| kernels.split(' ').map(move |kernel| (class, kernel)));
+        let named =
+            kernels.map(|(class, kernel)| (format!("{} {} {kernel}", source.arch(), source.stem()), class, kernel));
+        for (index, (name, class, kernel)) in named.filter(|(name, ..)| name.contains(&options.filter)).enumerate() {
+            if index == 0 {
                 source.compile(&elf, &[])?;
             }
-            let mut times = [Vec::new(), Vec::new()];
-            for _ in 0..rounds.max(1) {
-                let mut profiled = target.sim_doing(verb, sim, &elf);
-                profiled.envs(std::env::vars_os().filter(|(name, _)| name == "SIM_HOST_SIMD"));
-                let arguments = [kernel, &length.to_string()];
-                let theirs = timed(target.qemu(&elf).args(arguments))?;
-                let ours = timed(profiled.arg("--json").arg(&json).args(arguments))?;
-                ensure!(
-                    theirs.1 == ours.1 && ours.1.1 == Some(0),
-                    "{name}: sim gives {:?}, QEMU {:?}",
-                    ours.1,
-                    theirs.1
-                );
-                times[0].push(theirs.0);
-                times[1].push(ours.0);
-            }
-            let [qemu, sim] = times.map(|times| 1000.0 * median(times));
-            println!("| {name} | {class} | {qemu:.0} | {sim:.0} | {:.1} | {} |", qemu / sim, goal(class, is_checking));
+            options.compare(sim, [&name, class], (source.arch(), &elf), &[kernel, &length], "")?;
+        }
+    }
+    let input = busybox::lines_of_words_and_numbers(BUSYBOX_LINES * options.length as usize);
+    for (arch, arguments) in [Arch::A64, Arch::Rv].into_iter().flat_map(|arch| busybox::COMMANDS.map(|one| (arch, one)))
+    {
+        let name = format!("{arch} busybox {}", arguments[0]);
+        if name.contains(&options.filter) {
+            options.compare(sim, [&name, "scalar"], (arch, &busybox::path(arch)), arguments, &input)?;
         }
     }
     Ok(())

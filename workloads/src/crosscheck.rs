@@ -4,7 +4,7 @@
 //! Where QEMU cannot be the judge, `// prints: ` lines and `// status: ` say what the source must do. `// options: `
 //! are for sim, and `// flags-a64: ` and `// flags-rv: ` for one architecture's compilers.
 
-mod busybox;
+pub mod busybox;
 mod project;
 mod scans;
 

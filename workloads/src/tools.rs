@@ -154,7 +154,9 @@ impl Source {
             Arch::A64 => "-march=armv9-a+sme2+sme-f64f64+sme-i16i64+i8mm+bf16",
             Arch::Rv => "-march=rv64gcv_zba_zbb_zbs_zfh_zvfh",
         };
-        let flags: Vec<&str> = self.directives("flags").flat_map(str::split_whitespace).collect();
+        let (toolchains, arch) = (toolchains().display().to_string(), self.arch().to_string());
+        let filled_in = |flag: &str| flag.replace("{toolchains}", &toolchains).replace("{arch}", &arch);
+        let flags: Vec<String> = self.directives("flags").flat_map(str::split_whitespace).map(filled_in).collect();
         let mut command = Command::new(tool(&self.compiler));
         // clang 22 loses the return address of a leaf that commits a lazy save, unless the leaf has a frame.
         command.current_dir(folder("")).args(["-O2", "-g", "-Wall", "-Wextra", "-Werror", march]);
