@@ -110,7 +110,8 @@ pub struct Oddities {
 
 #[repr(C)]
 pub struct Cpu {
-    pub regs: [u64; Reg::COUNT],
+    /// Beyond [`Reg::COUNT`] lie the interpreter's temporaries. With room for any number, no access needs a check.
+    pub regs: [u64; 256],
     pub memory: Memory,
     /// Why the last kernel failed. Its return value has room only to say that it did.
     pub(crate) fault: Option<Fault>,
@@ -120,13 +121,7 @@ pub struct Cpu {
 
 impl Cpu {
     pub fn new(memory: Memory) -> Cpu {
-        Cpu {
-            regs: [0; Reg::COUNT],
-            memory,
-            fault: None,
-            oddities: Oddities::default(),
-            vectors: VectorFile::default(),
-        }
+        Cpu { regs: [0; _], memory, fault: None, oddities: Oddities::default(), vectors: VectorFile::default() }
     }
 
     /// The flags, with N in bit 3.

@@ -4,6 +4,7 @@
 //! drop all of those at any point and leave the rest to the interpreter, so everything unusual is handled here, once.
 
 mod jit;
+mod shorthand;
 mod tiers;
 mod transfers;
 
@@ -12,12 +13,13 @@ pub use tiers::Tiering;
 use std::sync::Arc;
 
 use isa::{Annexed, Cpu, Fault, Flow, Instruction, Isa, Memory, Observer, Signal, Values};
-use traces::{BlockId, CodeSource, FunctionId, Limit, Location, Recorder, Rules, Stretch, TICKS_PER_CYCLE};
+use traces::{BlockId, CodeSource, Exit, FunctionId, Limit, Location, Recorder, Rules, Stretch, TICKS_PER_CYCLE};
 
 use crate::interfaces::Interfaces;
 use crate::model::Model;
 use crate::program::Program;
 use jit::{Control, Scrutiny};
+use shorthand::{EXIT_OPERAND, Shorthands};
 use tiers::Tiers;
 
 /// What compiled code reaches through its one pointer.
@@ -94,6 +96,7 @@ pub struct Engine {
     /// The fault at which the engine last stopped, if it did.
     fault: Option<Fault>,
     tiers: Tiers,
+    shorthands: Shorthands,
     values: Values,
 }
 
@@ -183,6 +186,7 @@ impl Engine {
             interfaces: None,
             fault: None,
             tiers,
+            shorthands: Shorthands::default(),
             values: Values::default(),
         })
     }
@@ -250,14 +254,13 @@ impl Engine {
         }
     }
 
-    #[inline]
-    fn advance(&mut self, allowance: Option<&mut u64>) -> Result<(), Event> {
-        let (function, Position { block: id, step }) = (self.core.recorder.current(), self.position);
+    fn advance(&mut self, mut allowance: Option<&mut u64>) -> Result<(), Event> {
+        let (function, Position { block: mut id, step }) = (self.core.recorder.current(), self.position);
         let first = match step {
-            Step::Start => {
-                let Core { cpu, control, recorder, .. } = &mut *self.core;
-                let block = recorder.function(function).block(id);
-                if block.is_checkpoint && recorder.stack.clock >= control.deadline {
+            Step::Start => loop {
+                let Core { cpu, control, recorder, rules } = &mut *self.core;
+                self.position = Position::start(id);
+                if recorder.function(function).block(id).is_checkpoint && recorder.stack.clock >= control.deadline {
                     return Err(Event::Deadline);
                 }
                 if allowance.is_none()
@@ -271,62 +274,79 @@ impl Engine {
                         }
                     };
                 }
-                let Core { cpu, recorder, rules, .. } = &mut *self.core;
                 if rules.wants(recorder.count_block(function, id), cpu) {
                     rules.inspect(recorder, cpu, function, id);
                 }
-                0
-            }
+                let block = recorder.function(function).block(id);
+                let done = if allowance.is_none() {
+                    self.shorthands.of(function, id, block).run(cpu, &recorder.unit, 0)
+                } else {
+                    0
+                };
+                id = match block.exit {
+                    _ if done < block.instructions.len() => break done,
+                    Exit::Next(next) => next,
+                    Exit::Branch { taken, not_taken } => {
+                        if cpu[EXIT_OPERAND] != 0 {
+                            taken
+                        } else {
+                            not_taken
+                        }
+                    }
+                    _ => break done,
+                };
+            },
             Step::Instruction(index) => index,
             Step::Exit(operand) => return self.leave_block(function, id, operand),
         };
-        let operand = self.interpret(function, id, first, allowance)?;
-        self.leave_block(function, id, operand)
+        let mut index = first;
+        while index < self.core.recorder.function(function).block(id).instructions.len() {
+            self.execute(function, id, index, allowance.as_deref_mut())?;
+            index += 1;
+            if allowance.is_none() {
+                let Core { cpu, recorder, .. } = &mut *self.core;
+                index = self.shorthands.of(function, id, recorder.function(function).block(id)).run(
+                    cpu,
+                    &recorder.unit,
+                    index,
+                );
+            }
+        }
+        self.leave_block(function, id, self.core.cpu[EXIT_OPERAND])
     }
 
-    /// Runs a block from instruction `first`, and returns the operand of its exit.
-    #[inline]
-    fn interpret(
+    /// Runs one instruction of a block, whatever it is.
+    #[inline(never)]
+    fn execute(
         &mut self,
         function: FunctionId,
         id: BlockId,
-        first: usize,
-        mut allowance: Option<&mut u64>,
-    ) -> Result<u64, Event> {
-        let mut index = first;
-        loop {
-            let Core { cpu, recorder, control, .. } = &mut *self.core;
-            let block = recorder.function(function).block(id);
-            let mut signals = Signals {
-                recorder,
-                cycles: recorder.stack.clock.wrapping_add(control.time_offset) / TICKS_PER_CYCLE,
-                raised: None,
-            };
-            for instruction in &block.instructions[index..] {
-                let outcome = match (&instruction.flow, &allowance) {
-                    (_, Some(0)) => Err(Event::OutOfInstructions),
-                    (&Flow::Trap(fault), _) => Err(Event::Fault(fault)),
-                    _ => isa::execute(instruction, cpu, &mut self.values, &mut signals).map_err(Event::Fault),
-                };
-                if let Err(event) = outcome {
-                    recorder.cut_block_short(id, index);
-                    self.position = Position { block: id, step: Step::Instruction(index) };
-                    return Err(event);
-                }
-                allowance.iter_mut().for_each(|left| **left -= u64::from(instruction.length > 0));
-                index += 1;
-                if signals.raised.is_some() {
-                    break;
-                }
-            }
-            let Some((signal, value)) = signals.raised else {
-                let operand = block.instructions.last().and_then(|last| last.flow.operand());
-                return Ok(operand.map_or(0, |operand| self.values[operand]));
-            };
-            if Recorder::listens(recorder.function(function).is_watched, block, index - 1, signal) {
-                let (ticks, address) = (block.costs[index - 1], block.instructions[index - 1].address);
-                self.core.signal(signal, value, ticks.into(), address);
-            }
+        index: usize,
+        allowance: Option<&mut u64>,
+    ) -> Result<(), Event> {
+        let Core { cpu, recorder, control, .. } = &mut *self.core;
+        let block = recorder.function(function).block(id);
+        let instruction = &block.instructions[index];
+        let cycles = recorder.stack.clock.wrapping_add(control.time_offset) / TICKS_PER_CYCLE;
+        let mut signals = Signals { recorder, cycles, raised: None };
+        let outcome = match (&instruction.flow, &allowance) {
+            (_, Some(0)) => Err(Event::OutOfInstructions),
+            (&Flow::Trap(fault), _) => Err(Event::Fault(fault)),
+            _ => isa::execute(instruction, cpu, &mut self.values, &mut signals).map_err(Event::Fault),
+        };
+        if let Err(event) = outcome {
+            recorder.cut_block_short(id, index);
+            self.position = Position { block: id, step: Step::Instruction(index) };
+            return Err(event);
         }
+        allowance.into_iter().for_each(|left| *left -= u64::from(instruction.length > 0));
+        instruction.flow.operand().into_iter().for_each(|operand| cpu[EXIT_OPERAND] = self.values[operand]);
+        if let Some((signal, value)) = signals.raised
+            && Recorder::listens(recorder.function(function).is_watched, block, index, signal)
+        {
+            let (ticks, address) = (block.costs[index], instruction.address);
+            self.core.signal(signal, value, ticks.into(), address);
+        }
+        Ok(())
     }
 }
