@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use isa::{Abi, BinaryOp, Class, Instruction, Op, Register, Signal};
+use isa::{Abi, BinaryOp, Class, Footprint, Instruction, Op, Register, Signal};
 
 use super::{Context, ContextId, Record, Recorder};
 use crate::analysis::{Payer, Role};
@@ -60,6 +60,17 @@ impl Unit {
         line << 1 | is_slot as u64
     }
 
+    #[inline(always)]
+    fn holds_line(&self, line: u64) -> bool {
+        self.lines[line as usize % Unit::LINES] >> 1 == line
+    }
+
+    /// Whether the [`Signal::CoreLoad`] of a load from this address could matter.
+    #[inline(always)]
+    pub fn has_stored_near(&self, address: u64) -> bool {
+        self.holds_line(address / u64::from(Unit::LINE_BYTES))
+    }
+
     pub(super) fn store(&mut self, first: u64, lines: u8, is_slot: bool) {
         self.unread[usize::from(is_slot)] = Unit::STORED;
         for line in first..first + u64::from(lines) {
@@ -88,8 +99,13 @@ impl Unit {
     }
 }
 
+/// The only stores that already have a signal save ZA and ZT0, which the core never reads. Even `setjmp` has one.
+fn watched_footprint(instruction: &Instruction) -> Option<Footprint> {
+    instruction.footprint().filter(|_| instruction.signal().is_none())
+}
+
 fn is_unit_store(instruction: &Instruction) -> bool {
-    instruction.work.is_offloaded && instruction.footprint().is_some_and(|footprint| footprint.is_store)
+    instruction.work.is_offloaded && watched_footprint(instruction).is_some_and(|footprint| footprint.is_store)
 }
 
 /// Makes an instruction signal the line that it touches, if it is a store of the unit or a load of the core.
@@ -97,8 +113,7 @@ fn probe(instruction: &mut Instruction, abi: &Abi, role: Option<&Role>, watches_
     if matches!(instruction.class, Class::Integer | Class::Branch) {
         return;
     }
-    // The only stores that already have a signal save ZA and ZT0, which the core never reads.
-    let Some(footprint) = instruction.footprint().filter(|_| instruction.signal().is_none()) else { return };
+    let Some(footprint) = watched_footprint(instruction) else { return };
     let in_frame = instruction.registers_read().any(|reg| reg == abi.stack_pointer);
     let (reach, signal) = match (instruction.work.is_offloaded, footprint.is_store) {
         (true, true) => {
@@ -162,7 +177,7 @@ impl Recorder {
     pub(super) fn load_line(&mut self, line: u64) {
         let (depth, entry) = (self.stack.depth(), line as usize % Unit::LINES);
         // All of a support routine's time is charged as it returns.
-        if self.unit.lines[entry] >> 1 != line || self.in_support_routine() {
+        if !self.unit.holds_line(line) || self.in_support_routine() {
             return;
         }
         let (own, unit) = (self.context_at(depth), &mut self.unit);
