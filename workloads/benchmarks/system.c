@@ -2,7 +2,6 @@
 // flags: -fno-vectorize -fno-slp-vectorize
 // bench: scalar transfers names clocks mappings allocations signals jumps atomics workers handovers spawns
 // Work that goes through the kernel, or that threads share.
-#define _GNU_SOURCE
 #include "bench.h"
 #include <fcntl.h>
 #include <pthread.h>
@@ -15,7 +14,7 @@
 #include <unistd.h>
 
 KERNEL transfers(void) {
-  int file = open(".", O_TMPFILE | O_RDWR, 0600);
+  int file = open("scratch", O_CREAT | O_TRUNC | O_RDWR, 0600);
   EACH(k, N) data.i[0][0] += write(file, data.b[0] + k / 2, 64);
   lseek(file, 0, SEEK_SET);
   EACH(k, N) data.i[0][1] += read(file, data.b[1] + k / 2, 64);

@@ -45,6 +45,8 @@ pub struct OpenFile {
     pub path: PathBuf,
     pub identity: Identity,
     pub kind: Kind,
+    /// A regular file never makes a reader or a writer wait.
+    pub is_regular: bool,
     /// The records of a folder that have not been read yet.
     pub entries: Rc<RefCell<Option<VecDeque<Vec<u8>>>>>,
     /// Kept only to be told back, since the guest cannot `exec`.
@@ -54,8 +56,8 @@ pub struct OpenFile {
 impl OpenFile {
     pub fn new(file: impl Into<Arc<File>>, path: PathBuf, kind: Kind) -> OpenFile {
         let file = file.into();
-        let identity = file.metadata().map_or_default(Identity::from);
-        OpenFile { file, path, identity, kind, entries: Rc::default(), closes_on_exec: false }
+        let (is_regular, identity) = file.metadata().map_or_default(|data| (data.is_file(), Identity::from(data)));
+        OpenFile { file, path, identity, kind, is_regular, entries: Rc::default(), closes_on_exec: false }
     }
 
     pub fn opened_with(self, flags: u64) -> OpenFile {

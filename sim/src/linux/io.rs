@@ -25,7 +25,8 @@ impl OpenFile {
 
     /// Whether the host would make the whole simulation wait, where Linux would stop only the calling thread.
     fn would_block(&self, wanted: PollFlags) -> bool {
-        self.ready(wanted).is_empty()
+        !self.is_regular
+            && self.ready(wanted).is_empty()
             && rustix::fs::fcntl_getfl(&*self.file).is_ok_and(|flags| !flags.contains(OFlags::NONBLOCK))
     }
 

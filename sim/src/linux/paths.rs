@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use isa::{Access, Isa};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps};
@@ -38,9 +38,12 @@ fn is_system_path(path: &Path) -> bool {
     path.starts_with("/proc") || path.starts_with("/sys")
 }
 
-/// Links and `..` can lead there too.
-fn leads_into_system(path: &Path) -> bool {
-    path.canonicalize().is_ok_and(|real| is_system_path(&real))
+/// Links and `..` can lead there too, and out again. Most paths have neither, and are quicker to judge.
+fn leads_through_system(path: &Path) -> bool {
+    if !path.components().any(|part| part == Component::ParentDir) && !path.ancestors().any(Path::is_symlink) {
+        return is_system_path(path);
+    }
+    path.ancestors().any(|step| step.canonicalize().is_ok_and(|real| is_system_path(&real)))
 }
 
 /// The descriptor that a path such as `/dev/stdout` or `/proc/self/fd/3` stands for.
@@ -75,12 +78,18 @@ impl Process {
 
     /// Where a guest's path leads on the host, for a call that follows a link at its end.
     pub(super) fn host_path(&mut self, folder: u64, address: u64) -> Result<PathBuf, Errno> {
-        let path = self.host_entry(folder, address)?;
-        require(!leads_into_system(&path), ENOENT).map(|()| path)
+        let path = self.located(folder, address)?;
+        require(!leads_through_system(&path), ENOENT).map(|()| path)
     }
 
-    /// The same for a call that acts on the link itself. An absolute path is looked for in the sysroot first.
+    /// The same for a call that acts on the link itself.
     pub(super) fn host_entry(&mut self, folder: u64, address: u64) -> Result<PathBuf, Errno> {
+        let path = self.located(folder, address)?;
+        require(!path.parent().is_some_and(leads_through_system), ENOENT).map(|()| path)
+    }
+
+    /// An absolute path is looked for in the sysroot first.
+    fn located(&mut self, folder: u64, address: u64) -> Result<PathBuf, Errno> {
         let path = self.absolute(folder, address)?;
         if path == Path::new("/proc/self/exe") {
             return Ok(self.files.executable.clone());
@@ -93,9 +102,7 @@ impl Process {
         // The host's list of libraries is for another machine, and reading it would make counts depend on the host.
         let is_for_loader = path.as_os_str().as_bytes().starts_with(b"/etc/ld.so.");
         let is_better = |rooted: &PathBuf| is_for_loader || rooted.is_file() || rooted.is_dir() && !path.exists();
-        let path = rooted.filter(is_better).unwrap_or(path);
-        require(!path.ancestors().skip(1).any(leads_into_system), ENOENT)?;
-        Ok(path)
+        Ok(rooted.filter(is_better).unwrap_or(path))
     }
 
     /// Makes a file or folder, if there is none. The host applies its own mask too, which must not show through the guest's.

@@ -37,10 +37,11 @@ pub fn largest_frame(isa: &Isa) -> u64 {
 }
 
 fn record(magic: u32, alignment: usize, parts: &[&[u8]]) -> Vec<u8> {
-    let mut record = [&[0; 8][..], &parts.concat()].concat();
-    record.resize(record.len().next_multiple_of(alignment), 0);
-    let header = [magic, record.len() as u32];
-    record[..8].copy_from_slice(bytes_of(&header));
+    let length = (8 + parts.iter().map(|part| part.len()).sum::<usize>()).next_multiple_of(alignment);
+    let mut record = Vec::with_capacity(length);
+    record.extend_from_slice(bytes_of(&[magic, length as u32]));
+    parts.iter().for_each(|part| record.extend_from_slice(part));
+    record.resize(length, 0);
     record
 }
 
@@ -53,11 +54,11 @@ fn a64_context(a64: &A64, cpu: &Cpu, pc: u64, fault_address: u64, address: u64) 
     let (streaming, svl, file) = (cpu[Reg::STREAMING], a64.lengths.streaming, &cpu.vectors);
     let vl = a64.vector_bytes(streaming != 0);
     let registers = file.bytes(Loc::REGISTERS, 32 * vl);
-    let low_parts: Vec<u8> = registers.chunks(vl).flat_map(|register| &register[..16]).copied().collect();
+    let low_parts = Vec::from_iter(registers.chunks(vl).map(|register| &register[..16])).concat();
     let controls = [a64::fpsr(cpu) as u32, (cpu[Reg::FLOAT_ENV] & !isa::float::Env::FLAGS) as u32];
     let mut records = record(FPSIMD, 16, &[bytes_of(&controls), &low_parts]);
 
-    let predicates: Vec<u8> = predicates().flat_map(|at| file.bytes(at, vl / 8)).copied().collect();
+    let predicates = Vec::from_iter(predicates().map(|at| file.bytes(at, vl / 8))).concat();
     let mut rest = record(SVE, 16, &[bytes_of(&(vl as u64 | streaming << 16)), registers, &predicates]);
     rest.extend(record(TPIDR2, 16, &[bytes_of(&cpu[Reg::TPIDR2])]));
     let za_is_on = cpu[Reg::ZA_ENABLED] != 0;

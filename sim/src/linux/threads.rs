@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use isa::{Isa, Reg, VectorFile};
+use isa::{Cpu, Isa, Loc, Reg};
 use traces::{Stack, ThreadRules};
 
 use super::errno::*;
@@ -16,10 +16,23 @@ const MOST_THREADS: usize = 1024;
 /// What the engine holds for the running thread.
 struct Parked {
     regs: [u64; Reg::COUNT],
-    vectors: Box<VectorFile>,
+    /// The parts of the vector file that [`live_vectors`] names, one after another.
+    vectors: Vec<u8>,
     stack: Stack,
     rules: ThreadRules,
     position: Position,
+}
+
+/// The parts of the vector file that hold a thread's state. The whole of it is too large to copy at each turn.
+fn live_vectors(isa: &Isa, cpu: &Cpu) -> [(Loc, usize); 4] {
+    let lengths = isa.of_thread(cpu).lengths();
+    let za = if cpu[Reg::ZA_ENABLED] != 0 { lengths.streaming.pow(2) } else { 0 };
+    let registers = 32 * lengths.vector.max(lengths.streaming);
+    [(Loc::REGISTERS, registers), (Loc::PREDICATES, 17 * Loc::PREDICATE_STRIDE), (Loc::ZT0, 64), (Loc::ZA, za)]
+}
+
+fn saved_vectors(isa: &Isa, cpu: &Cpu) -> Vec<u8> {
+    live_vectors(isa, cpu).map(|(at, bytes)| cpu.vectors.bytes(at, bytes)).concat()
 }
 
 pub struct Thread {
@@ -95,9 +108,13 @@ impl Threads {
 impl Process {
     /// Exchanges the engine's thread with a parked one. The guest's time goes on.
     fn exchange(&mut self, parked: &mut Parked) {
-        let (now, core) = (self.engine.now(), &mut *self.engine.core);
-        std::mem::swap(&mut core.cpu.regs, &mut parked.regs);
-        std::mem::swap(&mut core.cpu.vectors, &mut *parked.vectors);
+        let (now, isa, core) = (self.engine.now(), &self.engine.model.isa, &mut *self.engine.core);
+        let vectors = std::mem::replace(&mut parked.vectors, saved_vectors(isa, &core.cpu));
+        core.cpu.regs[..Reg::COUNT].swap_with_slice(&mut parked.regs);
+        let mut rest = &vectors[..];
+        for (at, bytes) in live_vectors(isa, &core.cpu) {
+            core.cpu.vectors.bytes_mut(at, bytes).copy_from_slice(rest.split_off(..bytes).expect("it was saved"));
+        }
         std::mem::swap(&mut core.recorder.stack, &mut parked.stack);
         std::mem::swap(&mut core.rules.thread, &mut parked.rules);
         std::mem::swap(&mut self.engine.position, &mut parked.position);
@@ -136,8 +153,8 @@ impl Process {
         self.write_if_given(if_set(CHILD_SET_TID, child_tid), id as u32)?;
         let cpu = &self.engine.core.cpu;
         let mut child = Parked {
-            regs: cpu.regs,
-            vectors: Box::new(cpu.vectors.clone()),
+            regs: std::array::from_fn(|index| cpu.regs[index]),
+            vectors: saved_vectors(&isa, cpu),
             stack: self.threads.spare_stacks.pop().map_or_else(Stack::new, Ok).map_err(|_| EAGAIN)?,
             rules: ThreadRules::default(),
             position: self.engine.position,
