@@ -53,7 +53,7 @@ pub(crate) struct Controls {
 impl Controls {
     #[inline(always)]
     pub fn new(gate: &HostGate, env: Env) -> Controls {
-        Controls { direction: gate.direction(env), flushes: env.has(Env::FLUSHES), needs_exact: gate.needs_exact(env) }
+        Controls { direction: gate.direction(env), flushes: env.has(gate.flushes), needs_exact: gate.needs_exact(env) }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Floating-point controls and flags.
 
+use super::Format;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rounding {
     NearestEven,
@@ -39,6 +41,12 @@ impl Env {
     pub const RESERVED_ROUNDING: u64 = 1 << 29;
 
     pub const FLUSHES: u64 = Self::FLUSH | Self::FLUSH_HALF;
+
+    /// The control that flushes this format's denormals to zero.
+    #[inline(always)]
+    pub fn flush_of(format: Format) -> u64 {
+        if format == Format::Half { Env::FLUSH_HALF } else { Env::FLUSH }
+    }
 
     #[inline(always)]
     pub fn of(register: &mut u64) -> &mut Env {

@@ -146,7 +146,7 @@ impl Context {
 
     #[inline(always)]
     pub fn flushes(&self) -> bool {
-        self.env.has(if self.format == Format::Half { Env::FLUSH_HALF } else { Env::FLUSH })
+        self.env.has(Env::flush_of(self.format))
     }
 
     #[inline(always)]

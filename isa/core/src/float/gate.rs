@@ -10,7 +10,9 @@ pub struct HostGate {
     barred: u64,
     /// The controls that choose how the result is rounded.
     pub rounding: u64,
-    /// How it is when none of them is set.
+    /// Those that flush its operands or its result to zero.
+    pub flushes: u64,
+    /// How it is rounded when no control chooses.
     direction: Option<&'static Direction>,
     /// The flag that must be set before an inexact result can pass unnoticed.
     inexact: u64,
@@ -68,7 +70,9 @@ impl HostGate {
         let rounding = if needs_direction && float.rounding.is_none() { Env::ROUNDING } else { 0 };
         let direction = float.rounding.filter(|_| needs_direction).and_then(Direction::of);
         let inexact = if float.silent { 0 } else { Env::INEXACT };
-        HostGate { barred: 0, rounding, direction, inexact, denormals, extremes: Extremes::of(float) }
+        let result = if let Convert(to) | Promote(to) = float.op { to } else { float.format };
+        let flushes = Env::flush_of(float.format) | Env::flush_of(result);
+        HostGate { barred: 0, rounding, flushes, direction, inexact, denormals, extremes: Extremes::of(float) }
     }
 
     /// For a sum whose other operands are pairs of halves. Their products are never denormal singles.
@@ -80,7 +84,7 @@ impl HostGate {
     /// Whether every usual attempt without a direction will do.
     #[inline(always)]
     pub fn is_plain(&self, env: Env) -> bool {
-        env.0 & (self.rounding | Env::FLUSHES | self.inexact) == self.inexact && self.direction.is_none()
+        env.0 & (self.rounding | self.flushes | self.inexact) == self.inexact && self.direction.is_none()
     }
 
     /// Whether an inexact result would raise a flag that is not yet set.
@@ -113,7 +117,7 @@ impl HostGate {
     #[inline(always)]
     pub fn tolerance<T: Lane>(&self, env: Env) -> Option<impl Fn(T, T) -> bool> {
         let Extremes { are_operands, format, flags } =
-            self.extremes.filter(|_| !env.has(Env::FLUSHES) && self.direction(env).is_none())?;
+            self.extremes.filter(|_| !env.has(self.flushes) && self.direction(env).is_none())?;
         let [finite, infinite] = flags.map(|flags| env.0 & flags == flags);
         let [unsigned, infinity] = [format.size().sign_bit() - 1, format.infinity()].map(T::wrap);
         Some(
@@ -130,6 +134,6 @@ impl HostGate {
         self.allows_attempt(env)
             && (attempt.exact | attempt.usual & !self.needs_exact(env)
                 || self.tolerance(env).is_some_and(|tolerates| tolerates(operands[0], attempt.value)))
-            && !(env.has(Env::FLUSHES) && self.meets_denormal(operands, attempt.value))
+            && !(env.has(self.flushes) && self.meets_denormal(operands, attempt.value))
     }
 }

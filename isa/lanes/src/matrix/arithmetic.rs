@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8, i16x32, i32x16, u8x64, u64x8};
 use isa_core::Lane;
 use isa_core::float::{Env, FloatOp, Format, host};
-use num_traits::{WrappingSub, Zero};
+use num_traits::WrappingSub;
 
 use crate::scalar::Int;
 
@@ -48,7 +48,6 @@ fn by_lane<T: Lane, S: Simd>(strips: [Strip<S>; 3], lane: impl Fn(T, T, T) -> T)
 
 macro_rules! fused {
     ($name:ident, $format:ident, $bits:ty, $vector:ident) => {
-        #[derive(Clone, Copy)]
         pub struct $name;
 
         impl Accumulate for $name {
@@ -70,14 +69,15 @@ fused!(Doubles, Double, u64, f64x8);
 /// [`Singles`] or [`Doubles`] with denormals flushed to zero, which `-ffast-math` asks for.
 pub struct Flushing<A>(pub A);
 
+/// With zeros for its denormals, in lanes of singles or doubles.
+#[inline(always)]
+fn flushed<T: Int, S: Simd>(numbers: Strip<S>) -> Strip<S> {
+    let (exponent, sign) = (T::wrap(Format::of(T::SIZE).infinity()), T::wrap(T::SIZE.sign_bit()));
+    by_lane([numbers; 3], |bits: T, _, _| bits & (sign | T::mask(bits & exponent != T::zero())))
+}
+
 impl<A: Accumulate<Lane: Int>> Flushing<A> {
     const FORMAT: Format = Format::of(A::Lane::SIZE);
-
-    #[inline(always)]
-    fn flushed<S: Simd>(numbers: Strip<S>) -> Strip<S> {
-        let (exponent, sign) = (A::Lane::wrap(Self::FORMAT.infinity()), A::Lane::wrap(A::Lane::SIZE.sign_bit()));
-        by_lane([numbers; 3], |bits: A::Lane, _, _| bits & (sign | A::Lane::mask(bits & exponent != A::Lane::zero())))
-    }
 
     #[cold]
     fn in_software<S: Simd>(operands: [Strip<S>; 3]) -> Strip<S> {
@@ -94,29 +94,30 @@ impl<A: Accumulate<Lane: Int>> Accumulate for Flushing<A> {
 
     #[inline(always)]
     fn prepare<S: Simd>(&self, operands: Strip<S>, _: bool) -> [Strip<S>; 2] {
-        [Self::flushed(operands); 2]
+        [flushed::<A::Lane, S>(operands); 2]
     }
 
     #[inline(always)]
     fn accumulate<S: Simd>(&self, sum: Strip<S>, row: [Strip<S>; 2], columns: [Strip<S>; 2]) -> Strip<S> {
-        let result = self.0.accumulate(Self::flushed(sum), row, columns);
+        let result = self.0.accumulate(flushed::<A::Lane, S>(sum), row, columns);
         // Arm flushes before it rounds, so the least normal number may stand for a zero.
         let (least, sign) = (A::Lane::wrap(Self::FORMAT.fraction_mask() + 1), A::Lane::wrap(A::Lane::SIZE.sign_bit()));
         let doubtful = by_lane([result; 3], |bits: A::Lane, _, _| A::Lane::mask(bits & !sign == least));
         if doubtful.bitcast::<u64x8<S>>().simd_eq(0).all_true() {
-            Self::flushed(result)
+            flushed::<A::Lane, S>(result)
         } else {
             Self::in_software([sum, row[0], columns[0]])
         }
     }
 }
 
-pub struct HalfPairs;
+/// With `FLUSHES`, singles are flushed to zero. Products of halves are too large to make a denormal one.
+pub struct HalfPairs<const FLUSHES: bool>;
 
-impl Accumulate for HalfPairs {
+impl<const FLUSHES: bool> Accumulate for HalfPairs<FLUSHES> {
     type Lane = u32;
     const NANS: Option<Format> = Some(Format::Single);
-    const UNFIT_FOR: u64 = Env::ROUNDING | Env::FLUSHES;
+    const UNFIT_FOR: u64 = if FLUSHES { 0 } else { Env::ROUNDING | Env::FLUSHES };
 
     #[inline(always)]
     fn prepare<S: Simd>(&self, pairs: Strip<S>, _: bool) -> [Strip<S>; 2] {
@@ -129,7 +130,7 @@ impl Accumulate for HalfPairs {
         let singles = Strip::<S>::bitcast::<f32x16<S>>;
         // Each product is exact, so the dot product is rounded once.
         let dot = singles(columns[0]).mul_add_precise(singles(row[0]), singles(columns[1]) * singles(row[1]));
-        (singles(sum) + dot).bitcast()
+        (singles(if FLUSHES { flushed::<u32, S>(sum) } else { sum }) + dot).bitcast()
     }
 }
 

@@ -58,19 +58,10 @@ impl OuterProduct {
                 )
             };
         }
-        macro_rules! summing {
-            ($T:ty, |$a:ident, $b:ident| $term:expr) => {
-                by_lane!($T, move |sum: $T, $a: $T, $b: $T| if subtract {
-                    sum.wrapping_sub($term)
-                } else {
-                    sum.wrapping_add($term)
-                })
-            };
-        }
         let kernel = match (product, row.size) {
-            (Product::Float(Format::Double), _) => self.fused_kernel(b, Doubles),
-            (Product::Float(Format::Single), _) => self.fused_kernel(b, Singles),
-            (Product::Float(Format::Half), Size::S) => self.kernel(b, HalfPairs),
+            (Product::Float(Format::Double), _) => self.flushable_kernel(b, Doubles, Flushing(Doubles)),
+            (Product::Float(Format::Single), _) => self.flushable_kernel(b, Singles, Flushing(Singles)),
+            (Product::Float(Format::Half), Size::S) => self.flushable_kernel(b, HalfPairs::<false>, HalfPairs::<true>),
             (Product::Float(Format::BFloat), Size::S) => self.kernel(b, ByLane(bfloat_dot, PhantomData)),
             (Product::Float(_), _) => self.kernel(b, Singles),
             (Product::Integer { signed }, size) if operand_size == Size::H => match (size, subtract) {
@@ -83,9 +74,18 @@ impl OuterProduct {
                 self.kernel(b, ByteQuads::<true> { signed, subtract })
             }
             (Product::Integer { signed }, _) => self.kernel(b, ByteQuads::<false> { signed, subtract }),
-            (Product::MatchingBits, _) => summing!(u32, |a, b| (a ^ b).count_zeros()),
-            (Product::Broadcast { from_rows }, Size::D) => summing!(u64, |a, b| if from_rows { a } else { b }),
-            (Product::Broadcast { from_rows }, _) => summing!(u32, |a, b| if from_rows { a } else { b }),
+            (Product::MatchingBits, _) if subtract => {
+                by_lane!(u32, |sum: u32, a: u32, b: u32| sum.wrapping_sub((a ^ b).count_zeros()))
+            }
+            (Product::MatchingBits, _) => {
+                by_lane!(u32, |sum: u32, a: u32, b: u32| sum.wrapping_add((a ^ b).count_zeros()))
+            }
+            (Product::Broadcast { from_rows: true }, Size::D) => {
+                by_lane!(u64, |sum: u64, row, _| sum.wrapping_add(row))
+            }
+            (Product::Broadcast { from_rows: true }, _) => by_lane!(u32, |sum: u32, row, _| sum.wrapping_add(row)),
+            (Product::Broadcast { .. }, Size::D) => by_lane!(u64, |sum: u64, _, column| sum.wrapping_add(column)),
+            (Product::Broadcast { .. }, _) => by_lane!(u32, |sum: u32, _, column| sum.wrapping_add(column)),
         };
         b.call(kernel, 0, 0);
     }
@@ -95,9 +95,9 @@ impl OuterProduct {
         Kernel::wide(TileKernel::new(self, negates, self.careful_row(b), arithmetic))
     }
 
-    fn fused_kernel(self, b: &Builder, arithmetic: impl Accumulate<Lane: Int> + Copy) -> Kernel {
+    fn flushable_kernel(self, b: &Builder, arithmetic: impl Accumulate, flushing: impl Accumulate) -> Kernel {
         let mut kernel = TileKernel::new(self, self.subtract, self.careful_row(b), arithmetic);
-        kernel.flushing = Some(Kernel::wide(TileKernel::new(self, self.subtract, None, Flushing(arithmetic))));
+        kernel.flushing = Some(Kernel::wide(TileKernel::new(self, self.subtract, None, flushing)));
         Kernel::wide(kernel)
     }
 
