@@ -313,6 +313,7 @@ impl Facts {
             Walker { function, abi, values: Vec::new(), passes_vectors: false, facts: BlockFacts::default() };
         let mut states: Vec<Option<Box<State>>> = vec![None; function.blocks.len()];
         let mut found = vec![BlockFacts::default(); function.blocks.len()];
+        let rank = function.ranks();
         // A block that nothing leads to was reached by `longjmp` or an exception, with nothing known.
         for root in function.block_ids() {
             if states[root.index()].is_some() {
@@ -320,7 +321,7 @@ impl Facts {
             }
             states[root.index()] =
                 Some(Box::new(if root == BlockId::ENTRY { entry.clone() } else { blank(0, VectorSet::ALL) }));
-            let mut pending = std::collections::BTreeSet::from([(function.block(root).location, root)]);
+            let mut pending = std::collections::BTreeSet::from([(rank[root.index()], root)]);
             while let Some((_, id)) = pending.pop_first() {
                 let Some(mut state) = states[id.index()].as_deref().cloned() else { continue };
                 walker.facts = std::mem::take(&mut found[id.index()]).emptied();
@@ -332,7 +333,7 @@ impl Facts {
                         Some(known) => root == BlockId::ENTRY && known.merge(&state),
                         empty => empty.replace(Box::new(state.clone())).is_none(),
                     };
-                    pending.extend(changed.then_some((function.block(next).location, next)));
+                    pending.extend(changed.then_some((rank[next.index()], next)));
                 }
             }
         }

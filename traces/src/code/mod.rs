@@ -239,6 +239,25 @@ impl Function {
         id
     }
 
+    /// For each block, a number that is lower than those of its successors, unless they close a loop.
+    pub(crate) fn ranks(&self) -> Vec<u32> {
+        const UNSEEN: u32 = u32::MAX;
+        let (mut ranks, mut left, mut path) = (vec![UNSEEN; self.blocks.len()], self.blocks.len() as u32, Vec::new());
+        path.push((BlockId::ENTRY, self.block(BlockId::ENTRY).successors()));
+        ranks[0] = 0;
+        while let Some((id, successors)) = path.last_mut() {
+            if let Some(next) = successors.find(|next| ranks[next.index()] == UNSEEN) {
+                ranks[next.index()] = 0;
+                path.push((next, self.block(next).successors()));
+            } else {
+                left -= 1;
+                ranks[id.index()] = left;
+                path.pop();
+            }
+        }
+        ranks
+    }
+
     pub fn predecessors(&self) -> Vec<Vec<BlockId>> {
         let mut predecessors = vec![Vec::new(); self.blocks.len()];
         for id in self.block_ids() {
