@@ -1,6 +1,6 @@
 // compilers: a64-clang rv-clang
 // flags: -fno-vectorize -fno-slp-vectorize
-// bench: scalar transfers names clocks mappings allocations signals jumps atomics workers handovers spawns
+// bench: system transfers names clocks mappings allocations signals jumps atomics workers handovers spawns
 // Work that goes through the kernel, or that threads share.
 #include "bench.h"
 #include <fcntl.h>

@@ -8,6 +8,9 @@
 // prints: /proc/self/environ: absent
 // prints: /dev/fd/../mem: absent
 // prints: link: absent
+// prints: folder/status: absent
+// prints: folder/root/dev/null: absent
+// prints: /dev/../proc/self/environ: absent
 // prints: a minute's sleep takes 60 s, from 1735689600
 // prints: shortening a mapped file, and its own: -1 -1
 // prints: 20 MiB of stack after raising its limit: 1
@@ -49,6 +52,9 @@ int main(void) {
   show("/dev/fd/../mem");
   if (symlink("/proc/self/mem", "link")) return 1;
   show("link");
+  if (symlink("/proc/self", "folder")) return 1;
+  show("folder/status"), show("folder/root/dev/null"), show("/dev/../proc/self/environ");
+  if (unlink("folder")) return 1;
   unlink("link");
 
   long start = time(0);

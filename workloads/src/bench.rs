@@ -33,12 +33,12 @@ pub struct Options {
 
 fn goal(class: &str, is_checking: bool) -> f64 {
     match class {
-        "scalar" if is_checking => 0.2,
+        "scalar" | "system" | "busybox" if is_checking => 0.2,
         _ if is_checking => 1.0,
         "matrix" => 30.0,
         "vector" => 6.0,
         "transitions" => 4.0,
-        "scalar" => 2.0,
+        "scalar" | "system" | "busybox" => 2.0,
         "library" => 0.67,
         _ => 1.0,
     }
@@ -110,7 +110,7 @@ pub fn run(sim: &Path, options: Options) -> Result<()> {
     {
         let name = format!("{arch} busybox {}", arguments[0]);
         if name.contains(&options.filter) {
-            options.compare(sim, [&name, "scalar"], (arch, &busybox::path(arch)), arguments, &input)?;
+            options.compare(sim, [&name, "busybox"], (arch, &busybox::path(arch)), arguments, &input)?;
         }
     }
     Ok(())

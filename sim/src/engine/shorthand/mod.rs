@@ -2,9 +2,11 @@
 //! operations of the IR. It stops at any other instruction and at any fault, and leaves those to [`isa::execute`].
 
 mod step;
+#[cfg(test)]
+mod tests;
 mod writer;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use isa::{Cpu, Instruction, Reg};
 use traces::{Block, BlockId, FunctionId, Unit};
@@ -16,8 +18,8 @@ use writer::Writer;
 pub const EXIT_OPERAND: Reg = Reg(254);
 
 pub struct Shorthand {
-    /// A block's instructions are replaced when the CPU model adds to them.
-    instructions: Arc<[Instruction]>,
+    /// A block's instructions move when probes are added to them.
+    instructions: Weak<[Instruction]>,
     steps: Box<[Step]>,
 }
 
@@ -41,7 +43,8 @@ pub struct Shorthands {
 impl Shorthands {
     #[inline(always)]
     pub fn of(&mut self, function: FunctionId, id: BlockId, block: &Block) -> &Shorthand {
-        let is_current = |known: &Shorthand| Arc::ptr_eq(&known.instructions, &block.instructions);
+        let is_current =
+            |known: &Shorthand| std::ptr::addr_eq(known.instructions.as_ptr(), Arc::as_ptr(&block.instructions));
         let (function, id) = (function.0 as usize, id.index());
         let known = self.by_function.get(function).and_then(|blocks| blocks.get(id)?.as_ref());
         if !known.is_some_and(is_current) {
@@ -55,7 +58,9 @@ impl Shorthands {
         self.by_function.resize_with(self.by_function.len().max(function + 1), Vec::new);
         let blocks = &mut self.by_function[function];
         blocks.resize_with(blocks.len().max(id + 1), || None);
-        blocks[id] =
-            Some(Shorthand { instructions: block.instructions.clone(), steps: self.writer.block(&block.instructions) });
+        blocks[id] = Some(Shorthand {
+            instructions: Arc::downgrade(&block.instructions),
+            steps: self.writer.block(&block.instructions),
+        });
     }
 }
