@@ -1,6 +1,6 @@
 // compilers: a64-clang rv-clang
 // flags: -fno-vectorize -fno-slp-vectorize
-// bench: system transfers names clocks mappings allocations signals jumps atomics workers handovers spawns
+// bench: system transfers names clocks mappings allocations generates signals jumps atomics workers handovers spawns
 // Work that goes through the kernel, or that threads share.
 #include "bench.h"
 #include <fcntl.h>
@@ -45,6 +45,20 @@ KERNEL allocations(void) {
     void **place = &held[draw() % N];
     free(*place), *place = malloc(8 + draw() % 2000);
   }
+}
+
+// Writes a small function and calls it once, as a library that makes its kernels at run time does.
+KERNEL generates(void) {
+  static uint32_t *code, made;
+  if (made % 1024 == 0) code = mmap(0, 8192, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  uint32_t value = made++ % 1024, *function = code + 2 * value;
+#ifdef __aarch64__
+  function[0] = 0x52800000 | value << 5, function[1] = 0xd65f03c0;
+#else
+  function[0] = 0x513 | value << 20, function[1] = 0x8067;
+#endif
+  __builtin___clear_cache((char *)function, (char *)(function + 2));
+  data.i[0][0] += ((int (*)(void))function)();
 }
 
 static void count(int signal) { data.i[0][0] += signal; }
@@ -102,4 +116,5 @@ static void *mark(void *index) { return data.i[0][(long)index]++, index; }
 KERNEL spawns(void) { in_threads(4, mark); }
 
 KERNELS(RUN(transfers, 40), RUN(names, 60000), RUN(clocks, 400), RUN(mappings, 10000), RUN(allocations, 400),
-        RUN(signals, 600), RUN(jumps, 600), RUN(atomics, 1000), RUN(workers, 60), RUN(handovers, 40), RUN(spawns, 600))
+        RUN(signals, 600), RUN(jumps, 600), RUN(atomics, 1000), RUN(workers, 60), RUN(handovers, 40), RUN(spawns, 600),
+        RUN(generates, 4000))

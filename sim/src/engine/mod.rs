@@ -3,6 +3,7 @@
 //! The shadow stack in the recorder is the only call stack that counts. Compiled code also nests host calls, but can
 //! drop all of those at any point and leave the rest to the interpreter, so everything unusual is handled here, once.
 
+mod code_pages;
 mod jit;
 mod shorthand;
 mod tiers;
@@ -18,6 +19,7 @@ use traces::{BlockId, CodeSource, Exit, FunctionId, Limit, Location, Recorder, R
 use crate::interfaces::Interfaces;
 use crate::model::Model;
 use crate::program::Program;
+use code_pages::CodePages;
 use jit::{Control, Scrutiny};
 use shorthand::{EXIT_OPERAND, Shorthands};
 use tiers::Tiers;
@@ -97,6 +99,7 @@ pub struct Engine {
     fault: Option<Fault>,
     tiers: Tiers,
     shorthands: Shorthands,
+    code_pages: CodePages,
     values: Values,
 }
 
@@ -187,6 +190,7 @@ impl Engine {
             fault: None,
             tiers,
             shorthands: Shorthands::default(),
+            code_pages: CodePages::default(),
             values: Values::default(),
         })
     }

@@ -109,7 +109,7 @@ impl Tiers {
         let (id, function) = (code.function, recorder.function(code.function));
         if code.version == function.version && code.scrutiny == self.scrutiny {
             // A retired function may finish in compiled code, but nothing may call it again.
-            if recorder.find_function(function.entry) == Some(id) {
+            if recorder.is_current(id) {
                 recorder.set_engine_word(id, code.address());
             }
             let state = &mut self.states[id.0 as usize];

@@ -30,7 +30,9 @@ impl Engine {
                     .map(|address| Place { function: recorder.function(recorder.current()).entry.address, address });
                 rules.declare(&function, interfaces.of(&self.program, entry.address, call));
             }
-            self.core.recorder.add_function(function, is_selected)
+            let id = self.core.recorder.add_function(function, is_selected);
+            self.code_pages.note(id, &self.core.recorder.function(id).blocks);
+            id
         })
     }
 
@@ -38,7 +40,9 @@ impl Engine {
     fn go_to(&mut self, location: Location, from: Option<BlockId>) -> Result<(), Limit> {
         let Core { cpu, recorder, .. } = &mut *self.core;
         let source = Source { model: &self.model, program: &self.program, memory: &cpu.memory };
+        let (id, known) = (recorder.current(), recorder.function(recorder.current()).blocks.len());
         self.position = Position::start(recorder.reach(&source, location, from)?);
+        self.code_pages.note(id, &recorder.function(id).blocks[known..]);
         Ok(())
     }
 
@@ -77,7 +81,7 @@ impl Engine {
                 return Err(Event::SystemCall);
             }
             Exit::SynchronizeCode(next) => {
-                self.forget_changed_code();
+                self.forget_written_code();
                 next
             }
             Exit::Trap => unreachable!("a trap never completes"),
@@ -201,15 +205,5 @@ impl Engine {
     /// Goes on within the current function, in the mode that the state now has.
     pub fn resume_at(&mut self, address: u64) -> Result<(), Limit> {
         self.go_to(self.arrival(address), None)
-    }
-
-    /// Both architectures make a program announce that it has changed code, by an instruction or a system call.
-    pub fn forget_changed_code(&mut self) {
-        let (isa, core) = (self.model.isa, &mut *self.core);
-        let memory = &core.cpu.memory;
-        core.recorder.retire(|function| {
-            let mut instructions = function.blocks.iter().flat_map(|block| block.instructions.iter());
-            instructions.any(|lifted| isa.fetch(memory, lifted.address).unwrap_or(0) != lifted.word)
-        });
     }
 }

@@ -100,11 +100,8 @@ impl Process {
         range: &Range<u64>,
         change: impl FnOnce(&mut AddressSpace, &mut Memory) -> Result<(), Errno>,
     ) -> Answer {
-        let held_code = self.space.holds_code(range);
         change(&mut self.space, &mut self.engine.core.cpu.memory)?;
-        if held_code {
-            self.engine.forget_changed_code();
-        }
+        self.engine.forget_changed_code(range.clone());
         Ok(0)
     }
 
@@ -214,6 +211,7 @@ impl Process {
         if !given_up.is_empty() {
             self.munmap(given_up.start, given_up.end - given_up.start)?;
         }
+        self.engine.forget_changed_code(new.clone());
         Ok(new.start)
     }
 

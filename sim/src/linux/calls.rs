@@ -152,7 +152,7 @@ impl Process {
             233 => self.madvise(a, b, c),
             240 => self.kill(a, Some(b), c, Some(d)),
             258 => self.riscv_hwprobe(a, b, e),
-            259 => { self.engine.forget_changed_code(); Ok(0) } // riscv_flush_icache
+            259 => { self.engine.forget_written_code(); Ok(0) } // riscv_flush_icache
             260 => Err(ECHILD), // wait4
             261 => self.prlimit(b, c, d),
             278 => self.getrandom(a, b),

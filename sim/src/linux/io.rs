@@ -119,14 +119,14 @@ impl Process {
                 self.printed.add(&buffer[..moved]);
             }
             if let Some(end) = self.mapped_position(&open, offset.map(|offset| offset + done + moved as u64)) {
-                let (start, memory) =
-                    (end.saturating_sub(moved as u64), self.engine.core.cpu.memory.unchecked(0..Memory::SIZE));
+                let start = end.saturating_sub(moved as u64);
                 for view in self.space.files.views(open.identity, start..end) {
                     let from = (address % Memory::SIZE + (view.offset - start)) as usize;
-                    memory.copy_within(
+                    self.engine.core.cpu.memory.unchecked(0..Memory::SIZE).copy_within(
                         from..from + (view.addresses.end - view.addresses.start) as usize,
                         view.addresses.start as usize,
                     );
+                    self.engine.forget_changed_code(view.addresses);
                 }
             }
             Ok(moved)

@@ -147,6 +147,7 @@ impl Process {
             match self.run_engine(end_of_turn, countdown.as_deref_mut()) {
                 Event::SystemCall => self.system_call()?,
                 Event::Deadline => {}
+                Event::Fault(_) if self.engine.resume_if_changed()? => {}
                 Event::Fault(fault @ Fault::Unimplemented { .. }) => {
                     return Err(Ending::failed(StopKind::Unimplemented, fault));
                 }

@@ -219,6 +219,12 @@ impl Function {
         self.index.get(&location).copied()
     }
 
+    /// Makes it lift afresh at the address of an instruction that has changed, unless it has done so already.
+    pub(crate) fn forget(&mut self, address: u64, old_word: u32) {
+        let first = |id: &BlockId| self.blocks[id.index()].instructions.first().map(|one| (one.address, one.word));
+        self.index.retain(|_, id| first(id) != Some((address, old_word)));
+    }
+
     /// The block at a location that only running the code has shown. `from` is the indirect exit that led there.
     pub(crate) fn reach(&mut self, source: &impl CodeSource, location: Location, from: Option<BlockId>) -> BlockId {
         let (known, first_new) = (self.find(location), self.blocks.len());

@@ -133,15 +133,24 @@ impl Recorder {
         id
     }
 
-    /// Makes later calls lift the functions that `is_stale` accepts afresh. What they have counted stays.
-    pub fn retire(&mut self, is_stale: impl Fn(&Function) -> bool) {
-        let retired: Vec<_> = self.function_ids.extract_if(|_, id| is_stale(&self.functions[id.0 as usize])).collect();
-        for (_, id) in &retired {
-            self.set_engine_word(*id, 0);
-            for context in &self.uses[id.0 as usize].0 {
-                self.arena.invalidate(self.contexts[context.index()].record);
-            }
+    /// Whether it has not been retired.
+    pub fn is_current(&self, id: FunctionId) -> bool {
+        self.find_function(self.function(id).entry) == Some(id)
+    }
+
+    /// Makes later calls lift a current function afresh. What it has counted stays.
+    pub fn retire(&mut self, id: FunctionId) {
+        self.function_ids.remove(&self.functions[id.0 as usize].entry);
+        self.set_engine_word(id, 0);
+        for context in &self.uses[id.0 as usize].0 {
+            self.arena.invalidate(self.contexts[context.index()].record);
         }
+    }
+
+    /// See [`Function::forget`]. It is for the function of the top frame.
+    pub fn forget(&mut self, address: u64, old_word: u32) {
+        let id = self.current();
+        self.functions[id.0 as usize].forget(address, old_word);
     }
 
     /// The function of the top frame.
@@ -297,7 +306,7 @@ impl Recorder {
     /// The function and block that a call returns to at this place, if the function is still current.
     pub fn resumed_at(&self, location: Location) -> Option<(FunctionId, BlockId)> {
         let found = self.resume_points.get(&location).copied();
-        found.filter(|&(id, _)| self.find_function(self.function(id).entry) == Some(id))
+        found.filter(|&(id, _)| self.is_current(id))
     }
 
     pub fn is_tail_call(&self, depth: usize) -> bool {
