@@ -32,10 +32,10 @@ fn steps_do_what_the_ir_does_or_leave_it_the_whole_instruction() {
             {
                 continue;
             }
-            for reg in 1..=Reg::FLAG_RIGHT.index() {
+            for reg in &mut exact.regs[1..=Reg::FLAG_RIGHT.index()] {
                 let edges = [0, DATA.start, DATA.end, 1 << 31, 1 << 63, random.u64(..)];
                 let edge = random.choice(edges).unwrap();
-                exact.regs[reg] = edge.wrapping_add_signed(random.i64(-40..40));
+                *reg = edge.wrapping_add_signed(random.i64(-40..40));
             }
             exact[Reg::FLAG_FLIP] = random.u64(..16);
             quick.regs = exact.regs;
