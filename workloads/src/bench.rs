@@ -73,12 +73,10 @@ impl Options {
             profiled.args(["--json", "report.json", "--"]).args(arguments);
             let theirs = timed(target.qemu(elf).args(arguments).current_dir(&scratch), input)?;
             let ours = timed(profiled.current_dir(&scratch), input)?;
-            ensure!(
-                theirs.1 == ours.1 && !ours.1.0.is_empty(),
-                "{name}: sim gives {:.200?}, QEMU {:.200?}",
-                ours.1,
-                theirs.1
-            );
+            let (output, status) = &ours.1;
+            ensure!(theirs.1 == ours.1 && !output.is_empty(), "{name}: sim gives {:?}, QEMU {:?}", ours.1, theirs.1);
+            // BusyBox's shell script ends with a status of its own.
+            ensure!(class == "busybox" || *status == Some(0), "{name}: both end with status {status:?}");
             times[0].push(theirs.0);
             times[1].push(ours.0);
         }
