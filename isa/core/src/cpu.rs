@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::{Access, Memory, VectorFile};
+use crate::{Access, Memory, TileQueues, VectorFile};
 
 /// A 64-bit register of either architecture. 0-31 are the integer registers; 31 is SP on AArch64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -117,11 +117,19 @@ pub struct Cpu {
     pub(crate) fault: Option<Fault>,
     pub oddities: Oddities,
     pub vectors: VectorFile,
+    pub queues: TileQueues,
 }
 
 impl Cpu {
     pub fn new(memory: Memory) -> Cpu {
-        Cpu { regs: [0; _], memory, fault: None, oddities: Oddities::default(), vectors: VectorFile::default() }
+        Cpu {
+            regs: [0; _],
+            memory,
+            fault: None,
+            oddities: Oddities::default(),
+            vectors: VectorFile::default(),
+            queues: TileQueues::default(),
+        }
     }
 
     /// The flags, with N in bit 3.

@@ -68,6 +68,7 @@ pub fn execute(
                     Op::StoreVector { from, bytes, address } => {
                         cpu.memory.write_bytes(get(address), cpu.vectors.bytes(*from, *bytes as usize))?;
                     }
+                    Op::TileProduct(product) => cpu.do_product(product),
                     Op::TrapIf(condition, reason) if get(condition) != 0 => return Err((*reason).into()),
                     Op::Signal(signal, value) => observer.signal(*signal, get(value)),
                     _ => {}

@@ -3,8 +3,10 @@
 //! Every value is 64 bits wide and lives only within its instruction, so execution can start at any instruction.
 //! Vectors are never values: they stay in the [`VectorFile`](crate::VectorFile).
 
+use std::sync::Arc;
+
 use crate::float::Float;
-use crate::{Illegal, Kernel, Loc, Reg};
+use crate::{Illegal, Kernel, Loc, Reg, TileProduct};
 
 /// The result of an operation, named by its position in the instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,6 +126,7 @@ pub enum Op {
     },
     Float(Float, [Value; 3]),
     Kernel(Box<Kernel>, [Value; 2]),
+    TileProduct(Arc<TileProduct>),
     /// Faults if the value is not zero.
     TrapIf(Value, Illegal),
     /// Tells the profiler of something that only the running state can show.

@@ -10,6 +10,7 @@ mod ir;
 mod kernel;
 mod memory;
 mod shape;
+mod tile_queue;
 mod vectors;
 mod work;
 
@@ -22,5 +23,6 @@ pub use ir::{BinaryOp, Condition, Op, Relation, Signal, Size, UnaryOp, Value};
 pub use kernel::{Kernel, Outcome, SimdKernel, host_vector_bytes};
 pub use memory::{Access, Annexed, Memory, PAGE};
 pub use shape::{InlineOp, Operand, Shape, WordTest};
+pub use tile_queue::{Factor, MOST_STRIPS, STRIP, TileProduct, TileQueue, TileQueues};
 pub use vectors::{BLOCK, CHUNK, Chunk, HalfChunk, Lane, Loc, VectorFile};
 pub use work::{Accumulator, Footprint, Subclass, Work};

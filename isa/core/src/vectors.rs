@@ -107,7 +107,6 @@ const SPAN: usize = 0x20000;
 const MARGIN: usize = 4096;
 
 /// Offsets wrap at `SPAN`, and a margin follows it, which lets the compiler drop the bounds checks of small accesses.
-#[derive(Clone)]
 #[repr(C, align(64))]
 pub struct VectorFile([u8; SPAN + MARGIN]);
 

@@ -9,6 +9,7 @@ use isa_core::float::{Direction, Env, Float, FloatOp, Format, HostGate, Routine,
 use isa_core::{Builder, CHUNK, Chunk, Cpu, InlineOp, Kernel, Lane, Loc, Reg, Size};
 
 use crate::active::{and, any_active, blend, prefix, top_bits};
+use crate::bfloat::bfloat_dot;
 use crate::map::{ChunkOp, Controls, Map};
 use crate::{Bits, Lanes, Source, with_size};
 
@@ -206,7 +207,7 @@ impl ChunkOp<u32> for BFloatDot {
     fn apply<S: Simd>(&self, _: S, _: &mut Cpu, [sum, a, b]: [Chunk; 3], _: u64, _: Option<Chunk>) -> Chunk {
         u32::chunk(
             #[inline(always)]
-            |index| bfloat_dot(u32::of(&sum, index), u32::of(&a, index), u32::of(&b, index)),
+            |index| bfloat_dot::<false>(u32::of(&sum, index), u32::of(&a, index), u32::of(&b, index)),
         )
     }
 }
@@ -225,30 +226,4 @@ fn half_dot(add: Float, env: &mut Env, sum: u64, a: u64, b: u64) -> u64 {
     let pair = |bits: u64| [bits & Size::H.ones(), bits >> 16 & Size::H.ones()];
     let dot = dot_of_halves(env, add.silent, pair(a), pair(b));
     add.apply(env, [sum, dot, 0])
-}
-
-/// Arm's BFDotAdd, which ignores FPCR: every step rounds to odd, flushes denormals and raises nothing.
-#[inline(always)]
-pub fn bfloat_dot(sum: u32, a: u32, b: u32) -> u32 {
-    let value = |bits: u32| flushed(f32::from_bits(bits));
-    let (low, high) = (value(a << 16) * value(b << 16), value(a & !0xffff) * value(b & !0xffff));
-    let total = add_rounding_to_odd(value(sum), add_rounding_to_odd(flushed(low), flushed(high)));
-    if total.is_nan() { Format::Single.default_nan() as u32 } else { total.to_bits() }
-}
-
-#[inline(always)]
-fn flushed(value: f32) -> f32 {
-    if value.abs() < f32::MIN_POSITIVE { 0f32.copysign(value) } else { value }
-}
-
-#[inline(always)]
-fn add_rounding_to_odd(a: f32, b: f32) -> f32 {
-    let (large, small) = if a.abs() >= b.abs() { (a, b) } else { (b, a) };
-    let sum = large + small;
-    let error = small - (sum - large);
-    // The host overflows half a unit before 2^128, where rounding to odd still gives the largest number.
-    let overflows = (large.abs() - f32::MAX) + small.abs() >= 2f32.powi(104);
-    let inexact = (error.abs() > 0.0) & !(overflows & (sum.abs() > f32::MAX));
-    let rounded_outwards = (error.to_bits() ^ sum.to_bits()) >> 31;
-    flushed(if inexact { f32::from_bits(sum.to_bits().wrapping_sub(rounded_outwards) | 1) } else { sum })
 }

@@ -4,6 +4,7 @@
 //! wider behaviour by chaining them through scratch space: a widening add is two extensions and an add.
 
 mod active;
+mod bfloat;
 mod float;
 mod integer;
 mod map;

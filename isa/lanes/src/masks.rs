@@ -29,8 +29,10 @@ impl Bits {
     /// The bits of a word that belong to elements.
     #[inline(always)]
     pub fn word_pattern(self) -> u64 {
-        [u64::MAX, 0x5555_5555_5555_5555, 0x1111_1111_1111_1111, 0x0101_0101_0101_0101, 0x0001_0001_0001_0001]
-            [self.spacing as usize]
+        // A constant would be copied to the stack each time.
+        static PATTERNS: [u64; 5] =
+            [u64::MAX, 0x5555_5555_5555_5555, 0x1111_1111_1111_1111, 0x0101_0101_0101_0101, 0x0001_0001_0001_0001];
+        PATTERNS[self.spacing as usize]
     }
 }
 

@@ -263,6 +263,9 @@ impl<T: Lane, const STORE: bool> Contiguous<T, STORE> {
 
     #[inline(always)]
     fn store(&self, cpu: &mut Cpu, active: Active, address: u64, vector: Loc) -> Result<(), Fault> {
+        if !active.masked && cpu.memory.allows(address, active.bytes, Access::Write) {
+            return cpu.memory.write_bytes(address, cpu.vectors.bytes(vector, active.bytes));
+        }
         if !cpu.memory.allows(address, active.bytes.next_multiple_of(CHUNK), Access::Write) {
             return Elements { fields: vector.into(), ..self.elements }.transfer(
                 cpu,

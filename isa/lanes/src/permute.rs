@@ -190,7 +190,7 @@ impl<T: Lane> SimdKernel for Compress<T> {
             let keep = extent.active_bytes::<T, S>(simd, cpu, offset) & low_bits(bytes - offset);
             for group in 0..CHUNK / 8 {
                 let kept = usize::from((keep >> (8 * group)) as u8);
-                let values = u8x16::load_array(simd, cpu.vectors.read(*from + (offset + 8 * group)));
+                let values: u8x16<S> = u64x2::splat(simd, cpu.vectors.read(*from + (offset + 8 * group))).bitcast();
                 let packed = values.swizzle_dyn_within_blocks(u8x16::load_array(simd, PACKING[kept]));
                 cpu.vectors.write(*to + written, packed.bitcast::<u64x2<S>>()[0]);
                 written += kept.count_ones() as usize;

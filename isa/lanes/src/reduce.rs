@@ -2,10 +2,11 @@
 
 use std::marker::PhantomData;
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
+use fearless_simd::{i16x16, i32x8, u16x16, u32x8};
 use isa_core::float::shortcut::{self, Shortcut, Visitor};
 use isa_core::float::{Env, Float, Format, HostGate, sum_in_software};
-use isa_core::{Builder, Cpu, Kernel, Lane, Loc, Reg, SimdKernel, Size, Value};
+use isa_core::{Builder, Chunk, Cpu, Kernel, Lane, Loc, Reg, SimdKernel, Size, Value};
 
 use crate::active::{Extent, blend};
 use crate::{Lanes, with_sign, with_size};
@@ -21,6 +22,7 @@ pub enum Reduction {
     Max,
 }
 
+/// Totals of type `A` are wider than the elements only for a sum.
 struct Fold<T, A, F> {
     extent: Extent,
     from: Loc,
@@ -39,23 +41,36 @@ impl<T: Lane, A: Lane, F: Fn(A, A) -> A + Send + Sync + 'static> SimdKernel for 
         for offset in active.offsets() {
             let chunk = cpu.vectors.read(self.from + offset);
             let chunk = active.partial(cpu, offset).map_or(chunk, |mask| blend(mask, chunk, identity));
+            let chunk = sum_neighbours::<T, A, S>(simd, chunk);
             totals = A::chunk(
                 #[inline(always)]
-                |lane| self.absorb(A::of(&totals, lane), A::of(&chunk, lane)),
+                |lane| (self.combine)(A::of(&totals, lane), A::of(&chunk, lane)),
             );
         }
         (1..A::PER_CHUNK).fold(A::of(&totals, 0), |total, lane| (self.combine)(total, A::of(&totals, lane))).extend()
     }
 }
 
-impl<T: Lane, A: Lane, F: Fn(A, A) -> A> Fold<T, A, F> {
-    /// Combines the total with each of the elements that lie in one lane of the accumulator's width.
-    #[inline(always)]
-    fn absorb(&self, mut total: A, elements: A) -> A {
-        for index in 0..size_of::<A>() / size_of::<T>() {
-            total = (self.combine)(total, A::wrap(T::wrap(elements.extend() >> (8 * size_of::<T>() * index)).extend()));
+/// Adds up the elements that lie in each lane of type `A`. Compilers do not find these shifts by themselves.
+#[inline(always)]
+fn sum_neighbours<T: Lane, A: Lane, S: Simd>(simd: S, mut chunk: Chunk) -> Chunk {
+    macro_rules! sum_halves {
+        ($vector:ident, $bits:literal) => {{
+            let lanes = $vector::load_array(simd, bytemuck::cast(chunk));
+            bytemuck::cast(*((lanes << $bits >> $bits) + (lanes >> $bits)))
+        }};
+    }
+    let is_signed = T::mask(true).extend() == u64::MAX;
+    if T::SIZE == Size::B && A::SIZE > Size::B {
+        chunk = if is_signed { sum_halves!(i16x16, 8) } else { sum_halves!(u16x16, 8) };
+    }
+    match (T::SIZE, A::SIZE) {
+        (Size::B | Size::H, Size::S) if is_signed => sum_halves!(i32x8, 16),
+        (Size::B | Size::H, Size::S) => sum_halves!(u32x8, 16),
+        (Size::S, Size::D) => {
+            u64::chunk(|lane| T::of(&chunk, 2 * lane).extend().wrapping_add(T::of(&chunk, 2 * lane + 1).extend()))
         }
-        total
+        _ => chunk,
     }
 }
 

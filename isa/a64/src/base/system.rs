@@ -47,6 +47,7 @@ pub fn set_fpsr(cpu: &mut Cpu, value: u64) {
 }
 
 pub fn set_fpcr(cpu: &mut Cpu, value: u64) {
+    cpu.finish_products();
     cpu[Reg::FLOAT_ENV] = cpu[Reg::FLOAT_ENV] & Env::FLAGS | value & FPCR_BITS;
 }
 

@@ -1,6 +1,6 @@
 //! ZA as tiles. Row `i` of tile `t` is array vector `i * element bytes + t`.
 
-use isa_core::{Class, Loc, Size, VectorSet};
+use isa_core::{Class, Factor, Loc, Size, VectorSet};
 use isa_lanes::{Lanes, OuterProduct, Product};
 
 use crate::lifter::Lifter;
@@ -43,12 +43,13 @@ impl Lifter<'_> {
         let parts = n.count.max(m.count);
         let (row, row_stride) = (Lanes::filling(size, self.vl / parts), size.bytes() * self.vl);
         for (down, across) in (0..parts).flat_map(|down| (0..parts).map(move |across| (down, across))) {
-            let tile = Loc::ZA + (usize::from(number) * self.vl + down * row.count * row_stride + across * row.bytes());
-            let rows = (self.z(n.member(across)) + down * row.bytes(), predicates[0]);
-            let columns = (self.z(m.member(down)) + across * row.bytes(), predicates[1]);
+            let first =
+                Loc::ZA + (usize::from(number) * self.vl + down * row.count * row_stride + across * row.bytes());
+            let rows = Factor { vector: self.z(n.member(across)) + down * row.bytes(), predicate: predicates[0] };
+            let columns = Factor { vector: self.z(m.member(down)) + across * row.bytes(), predicate: predicates[1] };
             let subtract = name.ends_with('s');
-            OuterProduct { product, subtract, tile, row_stride, row, operand_size: n.size, operands: [rows, columns] }
-                .emit(self);
+            OuterProduct { product, subtract, tile: number, first, row_stride, row, operand_size: n.size }
+                .emit(self, [rows, columns]);
         }
         Some(())
     }

@@ -1,21 +1,27 @@
 //! Outer products into a tile.
 
 mod arithmetic;
+mod careful;
+mod floats;
+mod integers;
+mod moderate;
 mod tile;
 
-use std::marker::PhantomData;
+use std::sync::Arc;
 
-use isa_core::float::{FloatOp, Format};
-use isa_core::{Builder, Kernel, Loc, Size};
+use isa_core::float::Format;
+use isa_core::{Builder, Cpu, Factor, Kernel, Loc, Op, STRIP, Size, TileProduct, TileQueue};
 
-use self::arithmetic::{
-    Accumulate, ByLane, ByteQuads, Doubles, Flushing, HalfPairs, Offset, ShortPairs, ShortQuads, Singles,
-};
-use self::tile::{CarefulRow, TileKernel};
-use crate::float::bfloat_dot;
-use crate::map::Map;
-use crate::scalar::Int;
+use self::arithmetic::Accumulate;
+use self::floats::{BFloatPairs, Doubles, Flushing, HalfPairs, Singles};
+use self::integers::{Broadcast, ByteDots, ByteQuads, MatchingBits, Offset, ShortPairs, ShortQuads};
+use self::tile::TileKernel;
+use crate::active::low_bits;
 use crate::{Bits, Lanes};
+
+/// The two sides of a product.
+const ROWS: usize = 0;
+const COLUMNS: usize = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Product {
@@ -34,87 +40,114 @@ pub enum Product {
 pub struct OuterProduct {
     pub product: Product,
     pub subtract: bool,
-    pub tile: Loc,
+    pub tile: u8,
+    /// The square's first element.
+    pub first: Loc,
     pub row_stride: usize,
     /// The elements of one row.
     pub row: Lanes,
     pub operand_size: Size,
-    /// For rows and for columns: the vector, and the predicate if there is one.
-    pub operands: [(Loc, Option<Loc>); 2],
 }
 
 impl OuterProduct {
-    pub fn emit(self, b: &Builder) {
-        let OuterProduct { product, subtract, row, operand_size, .. } = self;
-        macro_rules! by_lane {
-            ($T:ty, $closure:expr) => {
-                self.kernel(
-                    b,
-                    ByLane::<$T, _>(
-                        #[inline(always)]
-                        $closure,
-                        PhantomData,
-                    ),
-                )
-            };
+    pub fn emit(self, b: &Builder, factors: [Factor; 2]) {
+        let (kernel, Lanes { size, .. }) = (self.choose_kernel(b), self.row);
+        let product =
+            TileProduct { tile: self.tile, size, bytes: self.row.bytes(), factors, kernel, kind: self.kind() };
+        b.push(Op::TileProduct(Arc::new(product)));
+    }
+
+    fn choose_kernel(self, b: &Builder) -> Kernel {
+        match (self.product, self.row.size) {
+            (Product::Float(format), Size::H) => self.careful_kernel(b, format),
+            (Product::Float(Format::BFloat), _) => {
+                self.kernel_or(BFloatPairs::<true>, self.kernel(BFloatPairs::<false>))
+            }
+            (Product::Float(format @ Format::Half), _) => {
+                self.float_kernel(HalfPairs::<false>, HalfPairs::<true>, self.careful_kernel(b, format))
+            }
+            (Product::Float(format), Size::S) => {
+                self.float_kernel(Singles, Flushing(Singles), self.careful_kernel(b, format))
+            }
+            (Product::Float(format), _) => {
+                self.float_kernel(Doubles, Flushing(Doubles), self.careful_kernel(b, format))
+            }
+            (Product::Integer { signed }, Size::D) => self.kernel(Offset::new(ShortQuads, signed)),
+            (Product::Integer { signed }, _) if self.operand_size == Size::H => {
+                self.kernel(Offset::new(ShortPairs, signed))
+            }
+            (Product::Integer { signed }, _) if ByteDots::is_native() => self.kernel(Offset::new(ByteDots, signed)),
+            (Product::Integer { signed }, _) => self.kernel(ByteQuads { signed }),
+            (Product::MatchingBits, _) => self.kernel(MatchingBits),
+            (Product::Broadcast { from_rows }, Size::D) => self.kernel(Broadcast::<u64>::new(from_rows)),
+            (Product::Broadcast { from_rows }, _) => self.kernel(Broadcast::<u32>::new(from_rows)),
         }
-        let kernel = match (product, row.size) {
-            (Product::Float(Format::Double), _) => self.flushable_kernel(b, Doubles, Flushing(Doubles)),
-            (Product::Float(Format::Single), _) => self.flushable_kernel(b, Singles, Flushing(Singles)),
-            (Product::Float(Format::Half), Size::S) => self.flushable_kernel(b, HalfPairs::<false>, HalfPairs::<true>),
-            (Product::Float(Format::BFloat), Size::S) => self.kernel(b, ByLane(bfloat_dot, PhantomData)),
-            (Product::Float(_), _) => self.kernel(b, Singles),
-            (Product::Integer { signed }, size) if operand_size == Size::H => match (size, subtract) {
-                (Size::D, false) => self.halfword_kernel(b, ShortQuads::<false>, signed),
-                (Size::D, true) => self.halfword_kernel(b, ShortQuads::<true>, signed),
-                (_, false) => self.halfword_kernel(b, ShortPairs::<false>, signed),
-                (_, true) => self.halfword_kernel(b, ShortPairs::<true>, signed),
-            },
-            (Product::Integer { signed: signed @ [true, true] }, _) if !subtract => {
-                self.kernel(b, ByteQuads::<true> { signed, subtract })
-            }
-            (Product::Integer { signed }, _) => self.kernel(b, ByteQuads::<false> { signed, subtract }),
-            (Product::MatchingBits, _) if subtract => {
-                by_lane!(u32, |sum: u32, a: u32, b: u32| sum.wrapping_sub((a ^ b).count_zeros()))
-            }
-            (Product::MatchingBits, _) => {
-                by_lane!(u32, |sum: u32, a: u32, b: u32| sum.wrapping_add((a ^ b).count_zeros()))
-            }
-            (Product::Broadcast { from_rows: true }, Size::D) => {
-                by_lane!(u64, |sum: u64, row, _| sum.wrapping_add(row))
-            }
-            (Product::Broadcast { from_rows: true }, _) => by_lane!(u32, |sum: u32, row, _| sum.wrapping_add(row)),
-            (Product::Broadcast { .. }, Size::D) => by_lane!(u64, |sum: u64, _, column| sum.wrapping_add(column)),
-            (Product::Broadcast { .. }, _) => by_lane!(u32, |sum: u32, _, column| sum.wrapping_add(column)),
+    }
+
+    fn kernel(self, arithmetic: impl Accumulate) -> Kernel {
+        Kernel::wide(TileKernel { outer: self, arithmetic, otherwise: None })
+    }
+
+    fn kernel_or(self, arithmetic: impl Accumulate, otherwise: Kernel) -> Kernel {
+        Kernel::wide(TileKernel { outer: self, arithmetic, otherwise: Some(otherwise) })
+    }
+
+    /// The first of the three that is fit for the controls and the numbers does the work.
+    fn float_kernel(self, plain: impl Accumulate, flushing: impl Accumulate, careful: Kernel) -> Kernel {
+        self.kernel_or(plain, self.kernel_or(flushing, careful))
+    }
+
+    #[inline(always)]
+    fn queue<'a>(&self, cpu: &'a Cpu) -> &'a TileQueue {
+        &cpu.queues.of_tile[usize::from(self.tile)]
+    }
+
+    /// A whole tile at 512 bits, which is what chips have, with every operand active.
+    #[inline(always)]
+    fn is_usual(&self, TileQueue { predicates, .. }: &TileQueue) -> bool {
+        let needed = self.operand_bits();
+        self.row.bytes() == STRIP
+            && self.row_stride == STRIP * self.row.size.bytes()
+            && predicates[ROWS][0] & predicates[COLUMNS][0] & needed == needed
+    }
+
+    /// The bits of a predicate's word that belong to operands.
+    #[inline(always)]
+    fn operand_bits(&self) -> u64 {
+        Bits { at: Loc(0), spacing: self.operand_size }.word_pattern()
+    }
+
+    /// All that its kernel depends on, in a word that is not zero.
+    fn kind(&self) -> u64 {
+        let (product, variant) = match self.product {
+            Product::Float(format) => (0, format as u64),
+            Product::Integer { signed: [rows, columns] } => (1, u64::from(rows) << 1 | u64::from(columns)),
+            Product::MatchingBits => (2, 0),
+            Product::Broadcast { from_rows } => (3, from_rows.into()),
         };
-        b.call(kernel, 0, 0);
+        let logs = [self.row.count.ilog2(), self.row_stride.ilog2(), self.row.size.log2(), self.operand_size.log2()];
+        let nibbles = [product, variant, self.subtract.into()].into_iter().chain(logs.map(u64::from));
+        nibbles.fold(self.first.0.into(), |word, nibble| word << 4 | nibble)
     }
 
-    fn kernel(self, b: &Builder, arithmetic: impl Accumulate) -> Kernel {
-        let negates = self.subtract && matches!(self.product, Product::Float(_));
-        Kernel::wide(TileKernel::new(self, negates, self.careful_row(b), arithmetic))
+    /// What each of its vectors takes of a queue.
+    #[inline(always)]
+    fn padded_bytes(&self) -> usize {
+        self.row.bytes().next_multiple_of(STRIP)
     }
 
-    fn flushable_kernel(self, b: &Builder, arithmetic: impl Accumulate, flushing: impl Accumulate) -> Kernel {
-        let mut kernel = TileKernel::new(self, self.subtract, self.careful_row(b), arithmetic);
-        kernel.flushing = Some(Kernel::wide(TileKernel::new(self, self.subtract, None, flushing)));
-        Kernel::wide(kernel)
+    /// The signs to flip in a word of floating-point row operands.
+    #[inline(always)]
+    fn negation(&self) -> u64 {
+        if self.subtract { self.operand_size.replicate(self.operand_size.sign_bit()) } else { 0 }
     }
 
-    fn halfword_kernel(self, b: &Builder, of_signed: impl Accumulate<Lane: Int>, signed: [bool; 2]) -> Kernel {
-        if signed == [true; 2] { self.kernel(b, of_signed) } else { self.kernel(b, Offset { of_signed, signed }) }
-    }
-
-    fn careful_row(self, b: &Builder) -> Option<CarefulRow> {
-        let Product::Float(format) = self.product else { return None };
-        let [columns, changing] = [(); 2].map(|()| self.row.scratch(b));
-        let sources = [self.tile.into(), b.constant(0).into(), columns.into()];
-        let lanes = self.row.masked(Some(Bits::packed(changing))).displaced(b.constant(0));
-        let map = Map::new(b, lanes, self.tile, &sources);
-        let kernel = match format.size() == self.row.size {
-            true => map.float_kernel(FloatOp::MUL_ADD.on(format).silently())?,
-            false => map.half_dot_kernel(true),
-        };
-        Some(CarefulRow { kernel, columns, changing })
+    /// A bit for each active byte of the rows' or the columns' operands, from `offset` to the end of its strip.
+    #[inline(always)]
+    fn active_bytes(&self, queue: &TileQueue, side: usize, offset: usize) -> u64 {
+        let (start, pattern) = (offset / STRIP * STRIP, self.operand_bits());
+        let spread =
+            (queue.predicates[side][start / STRIP] & pattern).wrapping_mul(low_bits(self.operand_size.bytes()));
+        (spread & low_bits(self.row.bytes() - start)) >> (offset - start)
     }
 }

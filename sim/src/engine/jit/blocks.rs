@@ -13,7 +13,7 @@ use traces::{BlockId, Exit, Frame, Location, Record};
 use super::emit::{Cache, Emitter, control, parameters};
 use super::exits::place;
 use super::plan::{CACHEABLE, FLAGS, Plan, RegSet, members, uses};
-use super::{AT_EXIT, AT_START, Job, checks, helpers, shapes, signals};
+use super::{AT_EXIT, AT_START, Job, checks, helpers, shapes, signals, tiles};
 
 pub struct Graph {
     labels: Vec<ir::Block>,
@@ -117,10 +117,15 @@ impl Emitter<'_, '_> {
             let ((read, written), (live, deferred)) = (uses(instruction), outlooks[outlooks.len() - 1]);
             outlooks.push((self.plan.always_live | read | live & !written, deferred | written));
         }
-        (self.checks, self.longest_inline) = (checks::checks(block).into_iter(), shapes::longest_inline(block));
+        self.products_wait = self.plan.has_products && tiles::leaves_products_waiting(block, self.inlined.is_some());
+        (self.checks, self.longest_inline) =
+            (checks::checks(block).into_iter(), shapes::longest_inline(block, self.products_wait));
         let mut operand = None;
         for (index, instruction) in block.instructions.iter().enumerate() {
             ((self.live, self.deferred), self.index, self.retry) = (outlooks[outlooks.len() - 1 - index], index, None);
+            if tiles::needs_products_finished(instruction) {
+                self.finish_products();
+            }
             operand = self.emit_instruction(instruction);
         }
         (self.live, self.deferred) = outlooks[0];

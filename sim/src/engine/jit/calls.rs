@@ -33,6 +33,7 @@ pub struct Push {
 impl Emitter<'_, '_> {
     /// `key` is that of an indirect target. A tail call has no `resume`. Gives the key that the callee returned to.
     pub fn emit_call(&mut self, key: Option<Value>, operand: Value, resume: Option<Location>) -> Value {
+        self.finish_products();
         self.write_back(RegSet::MAX);
         self.save_frame();
         let (interpreter, clock) = (self.exit(place(self.id, AT_EXIT), Some(operand)), self.clock());

@@ -41,13 +41,21 @@ pub struct Cache {
     pub vectors: Vec<Held>,
     /// The floating-point environment as it was some time ago. Only flags can have been set since.
     pub environment: Option<Value>,
+    /// No outer product is waiting.
+    pub is_za_current: bool,
     /// For a word, a mask and the bits wanted under it: a value that is zero if it has them.
     mismatches: Vec<((Value, u64, u64), Value)>,
 }
 
 impl Cache {
-    pub const EMPTY: Cache =
-        Cache { values: [None; Reg::COUNT], dirty: 0, vectors: Vec::new(), environment: None, mismatches: Vec::new() };
+    pub const EMPTY: Cache = Cache {
+        values: [None; Reg::COUNT],
+        dirty: 0,
+        vectors: Vec::new(),
+        environment: None,
+        is_za_current: false,
+        mismatches: Vec::new(),
+    };
 }
 
 pub struct Emitter<'a, 'f> {
@@ -67,6 +75,8 @@ pub struct Emitter<'a, 'f> {
     pub checks: std::vec::IntoIter<Option<Check>>,
     /// The longest vectors that the block handles in line.
     pub longest_inline: u32,
+    /// The block leaves its outer products in their queues.
+    pub products_wait: bool,
     /// The base of the places in ZA, while a displaced shape is emitted.
     pub displaced_core: Option<Value>,
     pub index: usize,
@@ -135,6 +145,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             block: &job.blocks[0],
             checks: Default::default(),
             longest_inline: 0,
+            products_wait: false,
             displaced_core: None,
             index: 0,
             live: RegSet::MAX,

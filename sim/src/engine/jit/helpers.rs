@@ -1,6 +1,6 @@
 //! What compiled code calls for the work that it does not do in line.
 
-use isa::{Isa, Loc, Signal};
+use isa::{Isa, Loc, Signal, TileProduct};
 use traces::{BlockId, FunctionId};
 
 use crate::engine::Core;
@@ -29,12 +29,14 @@ extern "C" fn raise<const INDEX: usize>(raised: &Raised, core: &mut Core, frame:
 
 pub extern "C" fn inspect(function: u64, core: &mut Core, frame: u64, clock: u64, block: u64) -> u64 {
     core.recorder.stack.resume(frame, clock);
+    core.cpu.finish_products();
     core.rules.inspect(&core.recorder, &core.cpu, FunctionId(function as u32), BlockId(block as u32));
     0
 }
 
 pub extern "C" fn arrive(function: u64, core: &mut Core, frame: u64, clock: u64, address: u64) -> u64 {
     core.recorder.stack.resume(frame, clock);
+    core.cpu.finish_products();
     core.rules.arrive(&core.recorder, &core.cpu, FunctionId(function as u32), address);
     0
 }
@@ -56,6 +58,25 @@ pub extern "C" fn push(core: &mut Core, frame: u64, clock: u64, record: u64, low
 pub extern "C" fn leave(core: &mut Core, frame: u64, clock: u64) -> u64 {
     core.recorder.stack.resume(frame, clock);
     core.recorder.pop(true);
+    0
+}
+
+pub extern "C" fn make_room(product: &TileProduct, core: &mut Core) -> usize {
+    core.cpu.make_room_for(product)
+}
+
+pub extern "C" fn queue_product(product: &TileProduct, core: &mut Core) -> u64 {
+    core.cpu.queue_product(product);
+    0
+}
+
+pub extern "C" fn finish_products(core: &mut Core) -> u64 {
+    core.cpu.finish_products();
+    0
+}
+
+pub extern "C" fn do_product(product: &TileProduct, core: &mut Core) -> u64 {
+    core.cpu.do_product(product);
     0
 }
 

@@ -69,6 +69,12 @@ impl Job {
         blocks.filter(|&(_, is_included)| is_included).map(|(block, _)| block.instructions.len()).sum()
     }
 
+    /// Those of its leaves too.
+    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+        let blocks = self.blocks.iter().chain(self.leaves.values().flat_map(|leaf| &leaf.blocks));
+        blocks.flat_map(|block| block.instructions.iter())
+    }
+
     pub fn calls_itself(&self, block: BlockId) -> bool {
         self.own_calls.iter().any(|&(call, _)| call == block)
     }

@@ -25,6 +25,7 @@ mod scalar;
 mod shapes;
 mod shuffles;
 mod signals;
+mod tiles;
 mod values;
 mod vector_file;
 
@@ -117,9 +118,10 @@ impl Code {
         core.control.frame_limit = stack.address_of((stack.depth() + 1).next_multiple_of(HOST_DEPTH));
         assert_eq!(core.cpu.memory.base(), std::ptr::from_ref(core) as u64 + Memory::ABOVE_ANNEX as u64);
         // SAFETY: the code was compiled for this version of the top frame's function, whose record it indexes, and it
-        // checks each guest access and each push. Its kernels live on in the recorder's blocks, which are never
+        // checks each guest access and each push. Its kernels and products live on in the recorder's blocks, which are never
         // dropped, and the compiler outlives every `Code`.
         let returned = unsafe { (self.entry)(core, frame, record, clock, block.0.into()) };
+        core.cpu.finish_products();
         let Control { exit_frame, exit_clock, exit_place, exit_operand, .. } = core.control;
         let (key, step) = if returned.clock == UNWINDING {
             core.recorder.stack.resume(exit_frame, exit_clock);

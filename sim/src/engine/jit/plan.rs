@@ -4,7 +4,7 @@ use isa::{Instruction, Op, Reg};
 use traces::{Block, BlockId, Exit};
 
 use super::blending::Blending;
-use super::{Job, Scrutiny};
+use super::{Job, Scrutiny, tiles};
 
 /// A bit for each [`Reg`].
 pub type RegSet = u128;
@@ -40,6 +40,8 @@ pub struct Plan {
     /// The registers that count as read everywhere.
     pub always_live: RegSet,
     pub blending: Blending,
+    /// It or one of its leaves has outer products.
+    pub has_products: bool,
 }
 
 /// The registers that instructions read before writing, and those that they write.
@@ -78,8 +80,10 @@ impl Plan {
         let always_live = if job.scrutiny == Scrutiny::None { 1 << job.isa.abi().stack_pointer.0 } else { RegSet::MAX };
         let live_in = backwards(&uses, always_live, |index, live| live_out(&blocks[index], live));
         let blending = Blending::new(job, &predecessors);
+        let has_products = job.instructions().any(tiles::is_product);
         let [carried, changing] = [(); 2].map(|()| vec![0; count]);
-        let mut plan = Plan { starts, arrivals, inherits, carried, changing, live_in, always_live, blending };
+        let mut plan =
+            Plan { starts, arrivals, inherits, carried, changing, live_in, always_live, blending, has_products };
         plan.carry_through_recursion(job, &uses);
         plan.carry_through_loops(job, &predecessors, &uses);
         plan

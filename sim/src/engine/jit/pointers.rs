@@ -28,9 +28,8 @@ impl Pointers {
         let variables = [(); 3].map(|()| builder.declare_var(I64));
         variables.into_iter().zip(parameters).for_each(|(variable, &value)| builder.def_var(variable, value));
         let slot = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 24, 3));
-        let calls_kernel =
-            |block: &Block| block.instructions.iter().flat_map(|one| &one.ops).any(|op| matches!(op, Op::Kernel(..)));
-        if job.blocks.iter().any(|block| block.can_call() || calls_kernel(block)) {
+        let is_called = |op: &Op| matches!(op, Op::Kernel(..) | Op::TileProduct(_));
+        if job.blocks.iter().any(Block::can_call) || job.instructions().flat_map(|one| &one.ops).any(is_called) {
             let address = builder.ins().stack_addr(I64, slot, 0);
             builder.ins().store(PLAIN, parameters[0], address, CORE);
             builder.ins().store(

@@ -67,6 +67,7 @@ impl Emitter<'_, '_> {
                 self.cache = cache.clone();
             }
         }
+        self.finish_products();
         self.write_back(RegSet::MAX);
         let clock = self.clock();
         self.ins().return_(&[key, clock]);

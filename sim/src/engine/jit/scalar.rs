@@ -98,6 +98,7 @@ impl Emitter<'_, '_> {
                 let to = self.checked(get(address));
                 self.store_vector(to, from, bytes);
             }
+            Op::TileProduct(ref product) => self.tile_product(product),
             Op::TrapIf(condition, _) => {
                 let retry = self.retry();
                 self.leave_if(get(condition), retry);

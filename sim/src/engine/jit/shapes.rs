@@ -23,8 +23,12 @@ fn can_inline(shape: &Shape, longest: u32) -> bool {
     has_instructions(shape) && bytes <= longest && (bytes.is_power_of_two() || bytes.is_multiple_of(PIECE))
 }
 
-pub fn longest_inline(block: &Block) -> u32 {
-    let is_called = |op: &Op| matches!(op, Op::Kernel(kernel, ..) if !kernel.shape().is_some_and(has_instructions));
+pub fn longest_inline(block: &Block, products_wait: bool) -> u32 {
+    let is_called = |op: &Op| match op {
+        Op::Kernel(kernel, ..) => !kernel.shape().is_some_and(has_instructions),
+        Op::TileProduct(_) => !products_wait,
+        _ => false,
+    };
     let calls_on_za =
         |one: &Instruction| (one.reads | one.writes).intersects(VectorSet::ZA) && one.ops.iter().any(is_called);
     if block.instructions.iter().any(calls_on_za) { LONGEST_BESIDE_ZA } else { LONGEST }
