@@ -13,6 +13,7 @@ static struct {
   float f[3][N];
   double d[3][N];
   _Float16 h[3][N];
+  uint16_t bf[3][N];
   int32_t i[3][N];
   int16_t s[3][N];
   uint8_t b[3][N];
@@ -32,6 +33,7 @@ static inline int run_kernel(const char *name, int length, const struct kernel *
   if (!kernel->name) return 2;
   EACH(row, 3) EACH(k, N) {
     data.h[row][k] = data.f[row][k] = data.d[row][k] = (draw() % 1999 + 1) / 1013.0;
+    memcpy(&data.bf[row][k], (char *)&data.f[row][k] + 2, 2);
     data.b[row][k] = data.s[row][k] = data.i[row][k] = draw();
   }
   EACH(round, length * kernel->repeats) kernel->run();

@@ -1,5 +1,5 @@
 // compilers: a64-clang
-// bench: matrix single doubles halves bfloats bytes shorts unsigned_shorts edges flushing
+// bench: matrix single doubles halves bfloats tiny_bfloats bytes shorts unsigned_shorts bits edges flushing blocks
 // bench: vector groups dots
 // bench: transitions switches commits
 #include "bench.h"
@@ -25,14 +25,29 @@
 PRODUCT(single, float, data.f, svmopa_za32_m, ALL)
 PRODUCT(doubles, double, data.d, svmopa_za64_m, ALL)
 PRODUCT(halves, float16_t, data.h, svmopa_za32_m, ALL)
-PRODUCT(bfloats, bfloat16_t, data.h, svmopa_za32_m, ALL)
+PRODUCT(bfloats, bfloat16_t, data.bf, svmopa_za32_m, ALL)
+PRODUCT(tiny_bfloats, bfloat16_t, data.h, svmopa_za32_m, ALL)
 PRODUCT(bytes, int8_t, data.b, svmopa_za32_m, ALL)
 PRODUCT(shorts, int16_t, data.s, svmopa_za64_m, ALL)
 PRODUCT(unsigned_shorts, uint16_t, data.s, svmopa_za64_m, ALL)
+PRODUCT(bits, uint32_t, data.i, svbmopa_za32_m, ALL)
 PRODUCT(edges, float, data.f, svmopa_za32_m, svwhilelt_b32(1, (int)svcntw()))
 
 // As `-ffast-math` leaves the controls.
 KERNEL flushing(void) { __builtin_arm_wsr64("fpcr", 1 << 24), single(); }
+
+// Quantised in blocks: after a few products, the tile is scaled and added to the result.
+STREAMING blocks(void) {
+  const int8_t *a = (const int8_t *)data.i[1], *b = (const int8_t *)data.i[2];
+  for (int k = 0; k < 4 * N; k += 8 * svcntb()) {
+    svzero_za();
+    EACH(step, 8) svmopa_za32_m(0, ALL, ALL, svld1_vnum(ALL, a + k, step), svld1_vnum(ALL, b + k, step));
+    EACH(row, svcntw()) {
+      svfloat32_t part = svcvt_f32_x(ALL, svread_hor_za32_m(svundef_s32(), ALL, 0, row));
+      svst1_vnum(ALL, data.f[0], row, svmla_x(ALL, svld1_vnum(ALL, data.f[0], row), part, data.f[1][row]));
+    }
+  }
+}
 
 STREAMING groups(void) {
   for (int k = 0; k < N; k += 4 * svcntw())
@@ -60,6 +75,6 @@ STREAMING commits(void) {
   KEEP_ZA();
 }
 
-KERNELS(RUN(single, 3000), RUN(doubles, 5000), RUN(halves, 1000), RUN(bfloats, 600), RUN(bytes, 20000), RUN(shorts, 30000),
+KERNELS(RUN(single, 3000), RUN(doubles, 5000), RUN(halves, 1000), RUN(bfloats, 600), RUN(tiny_bfloats, 600), RUN(bytes, 20000), RUN(shorts, 30000),
         RUN(unsigned_shorts, 30000), RUN(edges, 3000), RUN(groups, 30000), RUN(dots, 50000), RUN(switches, 800),
-        RUN(commits, 1000), RUN(flushing, 3000))
+        RUN(commits, 1000), RUN(flushing, 3000), RUN(bits, 8000), RUN(blocks, 3000))

@@ -14,7 +14,7 @@ pub use tiers::Tiering;
 use std::sync::Arc;
 
 use isa::{Annexed, Cpu, Fault, Flow, Instruction, Isa, Memory, Observer, Signal, Values};
-use traces::{BlockId, CodeSource, Exit, FunctionId, Limit, Location, Recorder, Rules, Stretch, TICKS_PER_CYCLE};
+use traces::{BlockId, CodeSource, FunctionId, Limit, Location, Recorder, Rules, Stretch, TICKS_PER_CYCLE};
 
 use crate::interfaces::Interfaces;
 use crate::model::Model;
@@ -287,18 +287,10 @@ impl Engine {
                 } else {
                     0
                 };
-                id = match block.exit {
-                    _ if done < block.instructions.len() => break done,
-                    Exit::Next(next) => next,
-                    Exit::Branch { taken, not_taken } => {
-                        if cpu[EXIT_OPERAND] != 0 {
-                            taken
-                        } else {
-                            not_taken
-                        }
-                    }
+                match block.exit.next_block(cpu[EXIT_OPERAND]) {
+                    Some(next) if done == block.instructions.len() => id = next,
                     _ => break done,
-                };
+                }
             },
             Step::Instruction(index) => index,
             Step::Exit(operand) => return self.leave_block(function, id, operand),

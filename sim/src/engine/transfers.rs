@@ -57,14 +57,7 @@ impl Engine {
         let block = self.core.recorder.function(function).block(id);
         let address = block.exit_address;
         let next = match block.exit {
-            Exit::Next(next) => next,
-            Exit::Branch { taken, not_taken } => {
-                if operand != 0 {
-                    taken
-                } else {
-                    not_taken
-                }
-            }
+            Exit::Next(_) | Exit::Branch { .. } => block.exit.next_block(operand).expect("it is a plain exit"),
             Exit::Call { target, .. } => {
                 return Ok(self.call(id, address, target.unwrap_or_else(|| self.arrival(operand)))?);
             }

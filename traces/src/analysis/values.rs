@@ -313,7 +313,8 @@ impl Facts {
             Walker { function, abi, values: Vec::new(), passes_vectors: false, facts: BlockFacts::default() };
         let mut states: Vec<Option<Box<State>>> = vec![None; function.blocks.len()];
         let mut found = vec![BlockFacts::default(); function.blocks.len()];
-        let rank = function.ranks();
+        let mut rank = vec![0; function.blocks.len()];
+        function.forward_order().into_iter().enumerate().for_each(|(position, id)| rank[id.index()] = position);
         // A block that nothing leads to was reached by `longjmp` or an exception, with nothing known.
         for root in function.block_ids() {
             if states[root.index()].is_some() {

@@ -150,6 +150,18 @@ pub enum Exit {
     Trap,
 }
 
+impl Exit {
+    /// Where a plain jump or branch leads, given the value that decides it.
+    #[inline(always)]
+    pub fn next_block(&self, operand: u64) -> Option<BlockId> {
+        match *self {
+            Exit::Next(next) => Some(next),
+            Exit::Branch { taken, not_taken } => Some(if operand != 0 { taken } else { not_taken }),
+            _ => None,
+        }
+    }
+}
+
 impl Block {
     pub fn successors(&self) -> impl Iterator<Item = BlockId> {
         let (fixed, seen): ([Option<BlockId>; 2], &[BlockId]) = match self.exit {
@@ -245,23 +257,24 @@ impl Function {
         id
     }
 
-    /// For each block, a number that is lower than those of its successors, unless they close a loop.
-    pub(crate) fn ranks(&self) -> Vec<u32> {
-        const UNSEEN: u32 = u32::MAX;
-        let (mut ranks, mut left, mut path) = (vec![UNSEEN; self.blocks.len()], self.blocks.len() as u32, Vec::new());
-        path.push((BlockId::ENTRY, self.block(BlockId::ENTRY).successors()));
-        ranks[0] = 0;
-        while let Some((id, successors)) = path.last_mut() {
-            if let Some(next) = successors.find(|next| ranks[next.index()] == UNSEEN) {
-                ranks[next.index()] = 0;
-                path.push((next, self.block(next).successors()));
-            } else {
-                left -= 1;
-                ranks[id.index()] = left;
-                path.pop();
+    /// Each block before its successors, unless they close a loop. Blocks that the entry does not lead to come first.
+    pub(crate) fn forward_order(&self) -> Vec<BlockId> {
+        let (mut order, mut is_seen) = (Vec::with_capacity(self.blocks.len()), vec![false; self.blocks.len()]);
+        let mut is_new = |id: &BlockId| !std::mem::replace(&mut is_seen[id.index()], true);
+        let (mut roots, mut path) = (self.block_ids(), Vec::new());
+        while let Some(root) = roots.find(&mut is_new) {
+            path.push((root, self.block(root).successors()));
+            while let Some((id, successors)) = path.last_mut() {
+                if let Some(next) = successors.find(&mut is_new) {
+                    path.push((next, self.block(next).successors()));
+                } else {
+                    order.push(*id);
+                    path.pop();
+                }
             }
         }
-        ranks
+        order.reverse();
+        order
     }
 
     pub fn predecessors(&self) -> Vec<Vec<BlockId>> {

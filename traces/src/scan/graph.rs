@@ -7,26 +7,10 @@ use rustc_hash::FxHashSet;
 
 use crate::code::{Block, BlockId, Exit, Function};
 
-/// Each block after all those that it first leads to.
-fn postorder(function: &Function) -> Vec<BlockId> {
-    let (mut order, mut is_seen) = (Vec::new(), vec![false; function.blocks.len()]);
-    let mut pending: Vec<(BlockId, bool)> = function.block_ids().map(|id| (id, false)).collect();
-    pending.reverse();
-    while let Some((id, is_finished)) = pending.pop() {
-        if is_finished {
-            order.push(id);
-        } else if !std::mem::replace(&mut is_seen[id.index()], true) {
-            pending.push((id, true));
-            pending.extend(function.block(id).successors().map(|next| (next, false)));
-        }
-    }
-    order
-}
-
 /// For each block, whether a path leads from it back to itself. This is Kosaraju's algorithm.
 pub fn blocks_in_loops(function: &Function) -> Vec<bool> {
     let (predecessors, mut roots) = (function.predecessors(), vec![None; function.blocks.len()]);
-    for root in postorder(function).into_iter().rev() {
+    for root in function.forward_order() {
         let mut pending = vec![root];
         while let Some(id) = pending.pop() {
             if roots[id.index()].is_none() {
@@ -65,7 +49,7 @@ fn switch_back(function: &Function, start: &Block) -> Option<(u64, u64)> {
 /// For the address of each switch that has a pair, that of the call that pays. As in a run, pairs form in order.
 pub fn paired_switches(function: &Function) -> BTreeMap<u64, u64> {
     let mut pairs = BTreeMap::new();
-    for block in postorder(function).into_iter().rev().map(|id| function.block(id)) {
+    for block in function.forward_order().into_iter().map(|id| function.block(id)) {
         if let Some(first) = switch_at_end(block).filter(|first| !pairs.contains_key(first))
             && let Some((second, call)) = switch_back(function, block)
         {

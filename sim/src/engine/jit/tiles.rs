@@ -12,8 +12,12 @@ use super::emit::Emitter;
 use super::helpers;
 use crate::engine::Core;
 
+fn tile_of(instruction: &Instruction) -> Option<u8> {
+    instruction.ops.iter().find_map(|op| if let Op::TileProduct(product) = op { Some(product.tile) } else { None })
+}
+
 pub fn is_product(instruction: &Instruction) -> bool {
-    instruction.ops.iter().any(|op| matches!(op, Op::TileProduct(_)))
+    tile_of(instruction).is_some()
 }
 
 /// The rules may look at ZA whenever SME state changes.
@@ -24,8 +28,13 @@ pub fn needs_products_finished(instruction: &Instruction) -> bool {
 
 /// Whether the block's products are likely to be joined by others before they must be finished.
 pub fn leaves_products_waiting(block: &Block, is_inlined: bool) -> bool {
-    (is_inlined || matches!(block.exit, Exit::Next(_) | Exit::Branch { .. }))
-        && !block.instructions.iter().any(needs_products_finished)
+    let repeats_a_tile = |stretch: &[Instruction]| {
+        let tiles = stretch.iter().filter_map(tile_of);
+        tiles.clone().count() > tiles.fold(0u8, |all, tile| all | 1 << tile).count_ones() as usize
+    };
+    let goes_on = is_inlined || matches!(block.exit, Exit::Next(_) | Exit::Branch { .. });
+    goes_on && !block.instructions.iter().any(needs_products_finished)
+        || block.instructions.split(needs_products_finished).any(repeats_a_tile)
 }
 
 impl Emitter<'_, '_> {

@@ -47,12 +47,12 @@ fn perform(
     cpu: &mut Cpu,
     unit: &Unit,
     steps: &[Step],
-    compute: impl FnOnce(&mut Cpu, [u64; 3]) -> Option<u64>,
+    compute: impl FnOnce(&mut Cpu, &Unit, [u64; 3]) -> Option<u64>,
 ) -> usize {
     let [step, next, ..] = steps else { unreachable!("the last step only stops") };
     let operand = |index: usize| low_bits(cpu[step.operands[index].0], step.operands[index].1);
     let operands = [operand(0), operand(1).wrapping_add(step.offset), operand(2)];
-    let Some(result) = compute(cpu, operands) else { return step.instruction as usize };
+    let Some(result) = compute(cpu, unit, operands) else { return step.instruction as usize };
     let sign = u64::from(step.extension.sign);
     cpu[step.to] = (low_bits(result, step.extension.size) ^ sign).wrapping_sub(sign);
     (next.run)(cpu, unit, &steps[1..])
@@ -82,9 +82,9 @@ macro_rules! by_relation {
 }
 
 pub const STOP: Handler = |_, _, steps| steps[0].instruction as usize;
-pub const MOVE: Handler = |cpu, unit, steps| perform(cpu, unit, steps, |_, [_, value, _]| Some(value));
+pub const MOVE: Handler = |cpu, unit, steps| perform(cpu, unit, steps, |_, _, [_, value, _]| Some(value));
 pub const SELECT: Handler = |cpu, unit, steps| {
-    perform(cpu, unit, steps, |_, [if_true, if_false, holds]| {
+    perform(cpu, unit, steps, |_, _, [if_true, if_false, holds]| {
         Some(std::hint::select_unpredictable(holds != 0, if_true, if_false))
     })
 };
@@ -110,7 +110,7 @@ pub fn binary(op: BinaryOp) -> Handler {
             Rotate,
             Rotate32
         ],
-        |_, [left, right, _]| Some(op.apply(left, right))
+        |_, _, [left, right, _]| Some(op.apply(left, right))
     )
 }
 
@@ -119,7 +119,7 @@ pub fn unary(op: UnaryOp) -> Option<Handler> {
     macro_rules! among {
         ($($case:ident),*) => {
             match op {
-                $(UnaryOp::$case => Some(|cpu, unit, steps| perform(cpu, unit, steps, |_, [_, value, _]| Some(UnaryOp::$case.apply(value)))),)*
+                $(UnaryOp::$case => Some(|cpu, unit, steps| perform(cpu, unit, steps, |_, _, [_, value, _]| Some(UnaryOp::$case.apply(value)))),)*
                 UnaryOp::ZeroExtend(_) | UnaryOp::SignExtend(_) => None,
             }
         };
@@ -128,7 +128,7 @@ pub fn unary(op: UnaryOp) -> Option<Handler> {
 }
 
 pub fn compare(relation: Relation) -> Handler {
-    by_relation!(relation = relation, |_, [left, right, _]| Some(relation.holds(left, right).into()))
+    by_relation!(relation = relation, |_, _, [left, right, _]| Some(relation.holds(left, right).into()))
 }
 
 pub fn test(condition: Condition) -> Handler {
@@ -138,26 +138,27 @@ pub fn test(condition: Condition) -> Handler {
     }
     match condition {
         Condition::Holds(relation) => {
-            by_relation!(relation = relation, |cpu, _| holds(Condition::Holds(relation), cpu))
+            by_relation!(relation = relation, |cpu, _, _| holds(Condition::Holds(relation), cpu))
         }
-        Condition::Negative => |cpu, unit, steps| perform(cpu, unit, steps, |cpu, _| holds(Condition::Negative, cpu)),
-        Condition::Overflow => |cpu, unit, steps| perform(cpu, unit, steps, |cpu, _| holds(Condition::Overflow, cpu)),
+        Condition::Negative => {
+            |cpu, unit, steps| perform(cpu, unit, steps, |cpu, _, _| holds(Condition::Negative, cpu))
+        }
+        Condition::Overflow => {
+            |cpu, unit, steps| perform(cpu, unit, steps, |cpu, _, _| holds(Condition::Overflow, cpu))
+        }
     }
 }
 
 /// It stops at an address that is not plainly allowed, as does a store, and at one that the SME unit has written.
 pub fn load(size: Size) -> Handler {
-    fn of<const LOG2: u32>(cpu: &mut Cpu, unit: &Unit, steps: &[Step]) -> usize {
-        perform(cpu, unit, steps, |cpu, [_, address, _]| {
-            let is_plain = cpu.memory.allows(address, 1 << LOG2, Access::Read) && !unit.has_stored_near(address);
-            is_plain.then(|| cpu.memory.load(address, Size::from_log2(LOG2)).ok())?
-        })
-    }
-    [of::<0>, of::<1>, of::<2>, of::<3>, of::<3>][size as usize]
+    specialised!(size = size, [Size::B, Size::H, Size::S, Size::D, Size::Q], |cpu, unit, [_, address, _]| {
+        let is_plain = cpu.memory.allows(address, size.bytes(), Access::Read) && !unit.has_stored_near(address);
+        is_plain.then(|| cpu.memory.load(address, size).ok())?
+    })
 }
 
 pub fn store(size: Size) -> Handler {
-    specialised!(size = size, [Size::B, Size::H, Size::S, Size::D, Size::Q], |cpu, [value, address, _]| {
+    specialised!(size = size, [Size::B, Size::H, Size::S, Size::D, Size::Q], |cpu, _, [value, address, _]| {
         let is_allowed = cpu.memory.allows(address, size.bytes(), Access::Write);
         (is_allowed && cpu.memory.store(address, size, value).is_ok()).then_some(0)
     })
