@@ -1,6 +1,6 @@
 // compilers: a64-clang
-// bench: matrix single doubles halves bfloats tiny_bfloats bytes shorts unsigned_shorts bits edges flushing blocks
-// bench: vector groups dots
+// bench: matrix single doubles halves bfloats tiny_bfloats bytes shorts unsigned_shorts bits edges flushing blocks complex
+// bench: vector groups dots widening
 // bench: transitions switches commits
 #include "bench.h"
 #include <arm_sme.h>
@@ -49,6 +49,21 @@ STREAMING blocks(void) {
   }
 }
 
+STREAMING complex(void) {
+  for (int k = 0; k < N; k += 2 * svcntw()) {
+    svfloat32x2_t a = svld1_x2(svptrue_c32(), data.f[1] + k), b = svld1_x2(svptrue_c32(), data.f[2] + k);
+    svmopa_za32_m(0, ALL, ALL, svget2(a, 0), svget2(b, 0)), svmops_za32_m(0, ALL, ALL, svget2(a, 1), svget2(b, 1));
+    svmopa_za32_m(1, ALL, ALL, svget2(a, 0), svget2(b, 1)), svmopa_za32_m(1, ALL, ALL, svget2(a, 1), svget2(b, 0));
+  }
+  KEEP_ZA();
+}
+
+STREAMING widening(void) {
+  const float16_t *a = (const float16_t *)data.h[1], *b = (const float16_t *)data.h[2];
+  for (int k = 0; k < N; k += 4 * svcnth()) svmla_za32_vg2x4(0, svld1_x4(svptrue_c16(), a + k), svld1_x4(svptrue_c16(), b + k));
+  KEEP_ZA();
+}
+
 STREAMING groups(void) {
   for (int k = 0; k < N; k += 4 * svcntw())
     svmla_za32_vg1x4(k / 64, svld1_x4(svptrue_c32(), data.f[1] + k), svld1_x4(svptrue_c32(), data.f[2] + k));
@@ -77,4 +92,5 @@ STREAMING commits(void) {
 
 KERNELS(RUN(single, 3000), RUN(doubles, 5000), RUN(halves, 1000), RUN(bfloats, 600), RUN(tiny_bfloats, 600), RUN(bytes, 20000), RUN(shorts, 30000),
         RUN(unsigned_shorts, 30000), RUN(edges, 3000), RUN(groups, 30000), RUN(dots, 50000), RUN(switches, 800),
-        RUN(commits, 1000), RUN(flushing, 3000), RUN(bits, 8000), RUN(blocks, 3000))
+        RUN(commits, 1000), RUN(flushing, 3000), RUN(bits, 8000), RUN(blocks, 3000),
+        RUN(complex, 3000), RUN(widening, 20000))

@@ -26,6 +26,9 @@ pub struct TileProduct {
     pub bytes: usize,
     /// Rows, then columns.
     pub factors: [Factor; 2],
+    /// The bits to flip in each word of the rows' vector, so that floating-point products that subtract can share a queue
+    /// with those that add.
+    pub negation: u64,
     /// Adds everything in the tile's queue to the tile.
     pub kernel: Kernel,
     /// Equal for products whose kernels do the same.
@@ -86,9 +89,9 @@ impl Cpu {
         }
         let tile = usize::from(product.tile);
         let queue = &self.queues.of_tile[tile];
-        if queue.filled == TileQueue::BYTES
-            || queue.filled > 0 && (queue.kind, queue.predicates) != (product.kind, predicates)
-        {
+        let words = queue.predicates.as_flattened().iter().zip(predicates.as_flattened());
+        let difference = words.fold(queue.kind ^ product.kind, |difference, (old, new)| difference | old ^ new);
+        if queue.filled == TileQueue::BYTES || queue.filled > 0 && difference != 0 {
             self.finish_tile(tile);
         }
         let queue = &mut self.queues.of_tile[tile];
@@ -112,6 +115,10 @@ impl Cpu {
         for offset in (0..product.bytes).step_by(STRIP) {
             for (vectors, factor) in queue.vectors.iter_mut().zip(&product.factors) {
                 vectors[queue.filled..][..STRIP].copy_from_slice(self.vectors.bytes(factor.vector + offset, STRIP));
+            }
+            if product.negation != 0 {
+                let words = queue.vectors[0][queue.filled..][..STRIP].as_chunks_mut().0;
+                words.iter_mut().for_each(|word| *word = (u64::from_le_bytes(*word) ^ product.negation).to_le_bytes());
             }
             queue.filled += STRIP;
         }

@@ -59,8 +59,9 @@ impl Careful {
                     cpu.vectors.set_bit(self.changing, column, mask & row_mask != 0);
                 }
             }
-            let (operand, distance) = ((operand ^ self.outer.negation()) & row_mask, row * self.outer.row_stride);
-            self.update_row.call(cpu, operand, distance as u64).expect("arithmetic cannot fault");
+            self.update_row
+                .call(cpu, operand & row_mask, (row * self.outer.row_stride) as u64)
+                .expect("arithmetic cannot fault");
         }
     }
 }

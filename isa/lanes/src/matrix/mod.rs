@@ -50,11 +50,19 @@ pub struct OuterProduct {
 }
 
 impl OuterProduct {
-    pub fn emit(self, b: &Builder, factors: [Factor; 2]) {
-        let (kernel, Lanes { size, .. }) = (self.choose_kernel(b), self.row);
-        let product =
-            TileProduct { tile: self.tile, size, bytes: self.row.bytes(), factors, kernel, kind: self.kind() };
-        b.push(Op::TileProduct(Arc::new(product)));
+    pub fn emit(mut self, b: &Builder, factors: [Factor; 2]) {
+        let negates = matches!(self.product, Product::Float(_)) && std::mem::take(&mut self.subtract);
+        let negation = if negates { self.operand_size.replicate(self.operand_size.sign_bit()) } else { 0 };
+        let (tile, size, bytes, kernel) = (self.tile, self.row.size, self.row.bytes(), self.choose_kernel(b));
+        b.push(Op::TileProduct(Arc::new(TileProduct {
+            tile,
+            size,
+            bytes,
+            factors,
+            negation,
+            kernel,
+            kind: self.kind(),
+        })));
     }
 
     fn choose_kernel(self, b: &Builder) -> Kernel {
@@ -134,12 +142,6 @@ impl OuterProduct {
     #[inline(always)]
     fn padded_bytes(&self) -> usize {
         self.row.bytes().next_multiple_of(STRIP)
-    }
-
-    /// The signs to flip in a word of floating-point row operands.
-    #[inline(always)]
-    fn negation(&self) -> u64 {
-        if self.subtract { self.operand_size.replicate(self.operand_size.sign_bit()) } else { 0 }
     }
 
     /// A bit for each active byte of the rows' or the columns' operands, from `offset` to the end of its strip.

@@ -81,8 +81,10 @@ impl<A: Accumulate, S: Simd, const USUAL: bool> Update<'_, A, S, USUAL> {
 
     #[inline(always)]
     fn run(&self, cpu: &mut Cpu) {
-        self.prepare(&mut cpu.queues, ROWS);
-        self.prepare(&mut cpu.queues, COLUMNS);
+        if A::UNPACKS {
+            self.prepare(&mut cpu.queues, ROWS);
+            self.prepare(&mut cpu.queues, COLUMNS);
+        }
         let (simd, queues) = (self.simd, &cpu.queues);
         let queue = &queues.of_tile[usize::from(self.outer.tile)];
         let row_stride = if USUAL { STRIP * Self::SIZE } else { self.outer.row_stride };
@@ -136,20 +138,13 @@ impl<A: Accumulate, S: Simd, const USUAL: bool> Update<'_, A, S, USUAL> {
     /// Unpacks the operands of one side where they lie. An inactive one counts as zero.
     #[inline(always)]
     fn prepare(&self, TileQueues { of_tile, spare, totals, .. }: &mut TileQueues, side: usize) {
-        let (simd, queue) = (self.simd, &mut of_tile[usize::from(self.outer.tile)]);
-        let negates = side == ROWS && A::FORMAT.is_some() && self.outer.subtract;
-        if !A::UNPACKS && !negates {
-            return;
-        }
-        let (negation, zeros) =
-            (word_in_all(simd, if negates { self.outer.negation() } else { 0 }), word_in_all(simd, 0));
+        let (simd, queue, zeros) = (self.simd, &mut of_tile[usize::from(self.outer.tile)], word_in_all(self.simd, 0));
         for offset in (0..self.padded_bytes()).step_by(STRIP) {
             let active = mask8x64::from_bitmask(simd, self.active_bytes(queue, side, offset)).select(!zeros, zeros);
             let (vectors, mut excess) = (queue.vectors[side].as_chunks_mut::<STRIP>().0, zeros);
             let (mut index, count) = (offset / STRIP, (queue.filled / STRIP).min(vectors.len()));
             while index < count {
-                let parts =
-                    self.arithmetic.prepare((Strip::from_slice(simd, &vectors[index]) ^ negation) & active, side);
+                let parts = self.arithmetic.prepare(Strip::from_slice(simd, &vectors[index]) & active, side);
                 parts[0].store_slice(&mut vectors[index]);
                 if A::PARTS == 2 {
                     parts[1].store_slice(&mut spare[side].as_chunks_mut::<STRIP>().0[index]);

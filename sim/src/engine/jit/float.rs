@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F32, F64, I64};
+use cranelift_codegen::ir::types::{F32, F32X4, F64, I32, I64};
 use cranelift_codegen::ir::{self, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, Value};
 use isa::float::{Env, Float, FloatOp, Format, HostGate, Orders, Rounding};
 use isa::{Loc, Reg, Size};
@@ -36,6 +36,21 @@ pub fn converts_words(float: &Float) -> bool {
             }
             _ => false,
         }
+}
+
+/// Whether it makes a single of a half or a bfloat16.
+pub fn widens_to_single(float: &Float) -> bool {
+    matches!(float.op, FloatOp::Convert(Format::Single) | FloatOp::Promote(Format::Single))
+        && float.format.size() == Size::H
+}
+
+/// The magnitudes of the singles that [`Emitter::widen_to_single`] makes of finite numbers.
+pub fn widened_magnitudes(from: Format) -> (u64, u64) {
+    (0, if from == Format::Half { Format::Single.encode(65536.0) } else { Format::Single.infinity() } - 1)
+}
+
+pub fn can_be_inexact(float: &Float) -> bool {
+    !only_compares(float) && !widens_to_single(float)
 }
 
 /// The lowest and highest magnitudes, as bits, of a result that can have raised nothing but "inexact".
@@ -111,6 +126,24 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// On the low halves of a word or of a vector of words. Gives numbers.
+    pub fn widen_to_single(&mut self, words: Value, from: Format) -> Value {
+        let (top, is_vector) = (self.ins().ishl_imm_u(words, 16), self.type_of(words).is_vector());
+        let numbers = if is_vector { F32X4 } else { F32 };
+        if from == Format::BFloat {
+            return self.bitcast(numbers, top);
+        }
+        // A half's exponent becomes the low bits of a single's, and a power of two makes up for the bias.
+        let [kept, scale] = [0x8fff_ffff, Format::Single.encode(2f64.powi(112))].map(|bits| match is_vector {
+            true => self.splat_constant(Size::S, bits),
+            false => self.ins().iconst(I32, bits as i64),
+        });
+        let shifted = self.ins().sshr_imm_u(top, 3);
+        let small = self.ins().band(shifted, kept);
+        let [small, scale] = [small, scale].map(|bits| self.bitcast(numbers, bits));
+        self.ins().fmul(small, scale)
+    }
+
     fn float_from_bits(&mut self, kind: Type, size: Size, value: Value) -> Value {
         let unboxed = self.with_bits_set(value).filter(|&(_, set)| set & size.ones() == 0);
         let narrow = self.narrow(unboxed.map_or(value, |(bits, _)| bits), size);
@@ -149,7 +182,7 @@ impl Emitter<'_, '_> {
 
     /// How to call an operation's kernel when a guard fails. One fails every time until a result has been inexact.
     pub fn slow_call(&self, float: &Float) -> fn(&mut Self, usize, &[Value]) -> Value {
-        let is_frequent = HostGate::new(*float).needs_exact(Env(self.job.seen.environment)) && !only_compares(float);
+        let is_frequent = HostGate::new(*float).needs_exact(Env(self.job.seen.environment)) && can_be_inexact(float);
         if is_frequent { Self::call } else { Self::call_rarely }
     }
 
@@ -202,6 +235,12 @@ impl Emitter<'_, '_> {
     fn usual_case(&mut self, float: &Float, operands: [Value; 3], slow: ir::Block) -> Option<Value> {
         use FloatOp::*;
         let (format, size) = (float.format, float.format.size());
+        if widens_to_single(float) {
+            self.check_environment(float, false, slow);
+            let word = self.narrow(operands[0], Size::S);
+            let single = self.widen_to_single(word, format);
+            return Some(self.check_magnitude(single, Size::S, widened_magnitudes(format), slow));
+        }
         let kind = float_type(format).filter(|_| self.expects_host_rounding(float))?;
         let [a, b, c] = operands.map(|operand| self.float_from_bits(kind, size, operand));
         Some(match float.op {

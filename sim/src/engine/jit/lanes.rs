@@ -7,7 +7,9 @@ use isa::float::{Float, FloatOp, Orders};
 use isa::{InlineOp, Operand, Shape, Size};
 
 use super::emit::Emitter;
-use super::float::{acceptable_magnitudes, converts_words, factors, float_type, is_arithmetic};
+use super::float::{
+    acceptable_magnitudes, converts_words, factors, float_type, is_arithmetic, widened_magnitudes, widens_to_single,
+};
 use super::integer_lanes::has_integer_instructions;
 use super::scalar::int_type;
 use super::vector_file::{Content, PIECE, pieces};
@@ -37,6 +39,7 @@ pub fn only_compares(float: &Float) -> bool {
 pub fn has_instructions(shape: &Shape) -> bool {
     let size = shape.size;
     match &shape.op {
+        InlineOp::Float(float) if widens_to_single(float) => size == Size::S,
         InlineOp::Float(float) => {
             (is_arithmetic(float) || converts_words(float) || only_compares(float))
                 && float_type(float.format).is_some()
@@ -147,6 +150,12 @@ impl Emitter<'_, '_> {
         let operands = [a, b, c].map(|operand| self.bitcast(floats, operand));
         let result = match float.op {
             _ if only_compares(&float) => self.compare_floats(float.op, size, [a, b], operands, doubts),
+            _ if widens_to_single(&float) => {
+                let singles = self.widen_to_single(a, float.format);
+                let not_finite = self.out_of_range(singles, size, widened_magnitudes(float.format));
+                doubts.unusual = self.gathered(doubts.unusual, not_finite, doubts.active);
+                singles
+            }
             FloatOp::FromInt { .. } => self.ins().fcvt_from_sint(floats, a),
             FloatOp::ToInt { .. } => {
                 let too_large = self.out_of_range(a, size, (0, float.format.encode(size.sign_bit() as f64) - 1));
@@ -170,10 +179,11 @@ impl Emitter<'_, '_> {
         };
         for (lanes, (magnitude, largest)) in self.flushable(&float, [a, b, c, result]) {
             // Shifted so that the smallest denormal is the lowest signed number, and zero the highest.
-            let [magnitude, limit] = [magnitude, size.sign_bit() + largest].map(|bits| self.splat_constant(size, bits));
+            let [magnitude, shift, limit] =
+                [magnitude, size.sign_bit() - 1, size.sign_bit() + largest].map(|bits| self.splat_constant(size, bits));
             let lanes = self.bitcast(kind, lanes);
             let magnitudes = self.ins().band(lanes, magnitude);
-            let shifted = self.ins().iadd(magnitudes, magnitude);
+            let shifted = self.ins().iadd(magnitudes, shift);
             let is_denormal = self.ins().icmp(IntCC::SignedGreaterThan, limit, shifted);
             doubts.unusual = self.gathered(doubts.unusual, is_denormal, doubts.active);
         }

@@ -7,8 +7,8 @@ use traces::Block;
 
 use super::checks::Check;
 use super::emit::Emitter;
-use super::float::factors;
-use super::lanes::{Doubts, has_instructions, only_compares};
+use super::float::{can_be_inexact, factors};
+use super::lanes::{Doubts, has_instructions};
 use super::scalar::int_type;
 use super::vector_file::{Address, Content, PIECE, pieces};
 
@@ -29,8 +29,10 @@ pub fn longest_inline(block: &Block, products_wait: bool) -> u32 {
         Op::TileProduct(_) => !products_wait,
         _ => false,
     };
-    let calls_on_za =
-        |one: &Instruction| (one.reads | one.writes).intersects(VectorSet::ZA) && one.ops.iter().any(is_called);
+    let calls_on_za = |one: &Instruction| {
+        let used = one.reads | one.writes;
+        used.intersects(VectorSet::ZA) && used.intersects(VectorSet::vectors(0..32)) && one.ops.iter().any(is_called)
+    };
     if block.instructions.iter().any(calls_on_za) { LONGEST_BESIDE_ZA } else { LONGEST }
 }
 
@@ -120,7 +122,7 @@ impl Emitter<'_, '_> {
             }
         }
         if let InlineOp::Float(float) = &shape.op {
-            guards.push(self.unusual_environment(float, !only_compares(float)));
+            guards.push(self.unusual_environment(float, can_be_inexact(float)));
         }
         let is_store = matches!(shape.op, InlineOp::Store | InlineOp::StoreFields(_));
         let keeps = masks.is_some() && !is_store && !matches!(shape.op, InlineOp::Load { zeroes: true });

@@ -4,12 +4,13 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::types::{I64, I64X2};
 use isa::{BinaryOp, Class, Instruction, MOST_STRIPS, Op, STRIP, Size, TileProduct, TileQueue, VectorSet};
 use traces::{Block, Exit};
 
 use super::emit::Emitter;
 use super::helpers;
+use super::vector_file::{Content, pieces};
 use crate::engine::Core;
 
 fn tile_of(instruction: &Instruction) -> Option<u8> {
@@ -77,10 +78,18 @@ impl Emitter<'_, '_> {
             emitter.call_rarely(helpers::make_room as *const () as usize, &inputs)
         });
         let (base, end) = (self.binary(BinaryOp::Add, self.core, start), self.plus(start, STRIP as i64));
-        for (side, factor) in product.factors.iter().enumerate() {
-            let vector = field(offset_of!(TileQueue, vectors) + side * TileQueue::BYTES);
-            self.store_vector((base, vector), factor.vector, product.bytes as u32);
+        let ([rows, columns], bytes) = (product.factors, product.bytes as u32);
+        let [of_rows, of_columns] = [0, TileQueue::BYTES].map(|side| field(offset_of!(TileQueue, vectors) + side));
+        for (offset, length) in pieces(bytes) {
+            let mut lanes = self.read_vector(rows.vector + offset as usize, length);
+            if product.negation != 0 {
+                let signs = self.splat_constant(Size::D, product.negation);
+                lanes = self.bitcast(I64X2, lanes);
+                lanes = self.ins().bxor(lanes, signs);
+            }
+            self.store_content((base, of_rows + offset as i32), length, Content::Vector(lanes));
         }
+        self.store_vector((base, of_columns), columns.vector, bytes);
         self.store(end, self.core, field(offset_of!(TileQueue, filled)));
     }
 
