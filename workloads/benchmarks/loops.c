@@ -1,7 +1,7 @@
 // compilers: a64-clang rv-clang
 // flags: -fno-math-errno -fno-trapping-math -lm
 // bench: vector single doubles halves integers clamp widen dot convert gather interleave sum upward flushing
-// bench: vector zeros tails
+// bench: vector zeros tails precisions floors
 // Loops that the compiler vectorises, for SVE or RVV.
 #include "bench.h"
 #include <fenv.h>
@@ -13,6 +13,8 @@ KERNEL integers(void) { EACH(k, N) data.i[0][k] = (uint32_t)data.i[0][k] * 3 + (
 KERNEL clamp(void) { EACH(k, N) if (data.f[1][k] > data.f[2][k]) data.f[0][k] = data.f[1][k] - data.f[0][k]; }
 KERNEL widen(void) { EACH(k, N) data.b[0][k] = (data.b[0][k] * 77 + data.b[1][k] * 150 + 128) >> 8; }
 KERNEL convert(void) { EACH(k, N) data.i[0][k] = (int)(data.f[1][k] * (float)data.s[0][k]); }
+KERNEL precisions(void) { EACH(k, N) data.h[0][k] = data.f[0][k] = data.d[1][k] * data.f[1][k] + (float)data.h[1][k]; }
+KERNEL floors(void) { EACH(k, N) data.f[0][k] = data.f[1][k] - __builtin_floorf(data.f[2][k] * 7); }
 
 KERNEL dot(void) {
   uint32_t sum = 0;
@@ -62,4 +64,5 @@ KERNEL flushing(void) {
 
 KERNELS(RUN(single, 10000), RUN(doubles, 6000), RUN(halves, 6000), RUN(integers, 40000), RUN(clamp, 10000), RUN(widen, 40000),
         RUN(dot, 60000), RUN(convert, 8000), RUN(gather, 6000), RUN(interleave, 20000), RUN(sum, 16000),
-        RUN(upward, 10000), RUN(flushing, 10000), RUN(zeros, 10000), RUN(tails, 15000))
+        RUN(upward, 10000), RUN(flushing, 10000), RUN(zeros, 10000), RUN(tails, 15000),
+        RUN(precisions, 4000), RUN(floors, 8000))

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F32, F32X4, F64, I32, I64};
+use cranelift_codegen::ir::types::{F32, F64, I64};
 use cranelift_codegen::ir::{self, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, Value};
 use isa::float::{Env, Float, FloatOp, Format, HostGate, Orders, Rounding};
 use isa::{Loc, Reg, Size};
 
+use super::conversions::{convertible_magnitudes, converts_lanes, widened_magnitudes};
 use super::emit::Emitter;
 use super::lanes::only_compares;
 use super::scalar::int_type;
@@ -26,31 +27,30 @@ pub fn is_arithmetic(float: &Float) -> bool {
     matches!(float.op, Add | Sub | Mul | Div | Sqrt | MulAdd { .. }) && float.rounds_to_nearest()
 }
 
-/// Whether it converts between singles and signed words as host vectors do.
-pub fn converts_words(float: &Float) -> bool {
-    float.format == Format::Single
-        && match float.op {
-            FloatOp::FromInt { size: Size::S, signed: true, fraction_bits: 0 } => float.rounds_to_nearest(),
-            FloatOp::ToInt { size: Size::S, signed: true, fraction_bits: 0 } => {
-                float.rounding == Some(Rounding::TowardZero)
-            }
-            _ => false,
+/// Whether [`Emitter::usual_case`] can do it on scalars.
+fn has_short_way(float: &Float) -> bool {
+    use FloatOp::*;
+    let is_known = |format| float_type(format).is_some();
+    match float.op {
+        Convert(to) | Promote(to) if !is_known(to) || !is_known(float.format) => converts_lanes(float, Size::S),
+        _ if !is_known(float.format) => false,
+        Convert(_) | Promote(_) | FromInt { fraction_bits: 0, .. } => {
+            float.rounds_to_nearest() || !can_be_inexact(float)
         }
+        CompareFlags { .. } | Round { .. } | ToInt { fraction_bits: 0, .. } => true,
+        _ => is_arithmetic(float) || only_compares(float),
+    }
 }
 
-/// Whether it makes a single of a half or a bfloat16.
-pub fn widens_to_single(float: &Float) -> bool {
-    matches!(float.op, FloatOp::Convert(Format::Single) | FloatOp::Promote(Format::Single))
-        && float.format.size() == Size::H
-}
-
-/// The magnitudes of the singles that [`Emitter::widen_to_single`] makes of finite numbers.
-pub fn widened_magnitudes(from: Format) -> (u64, u64) {
-    (0, if from == Format::Half { Format::Single.encode(65536.0) } else { Format::Single.infinity() } - 1)
-}
-
+/// Whether it can raise "inexact".
 pub fn can_be_inexact(float: &Float) -> bool {
-    !only_compares(float) && !widens_to_single(float)
+    match float.op {
+        FloatOp::Convert(to) | FloatOp::Promote(to) => to.size() <= float.format.size(),
+        FloatOp::FromInt { size, fraction_bits: 0, .. } => size.bits() > float.format.fraction_bits(),
+        FloatOp::Round { exact } => exact,
+        FloatOp::CompareFlags { .. } => false,
+        _ => !only_compares(float),
+    }
 }
 
 /// The lowest and highest magnitudes, as bits, of a result that can have raised nothing but "inexact".
@@ -96,18 +96,13 @@ impl Emitter<'_, '_> {
         all.filter(|&(_, (_, largest))| largest != 0 && self.expects_flushing()).collect()
     }
 
-    /// Zero if the controls are as expected and, if the operation `rounds`, "inexact" is already set.
-    pub fn unusual_environment(&mut self, float: &Float, rounds: bool) -> Value {
+    /// Zero if the controls are as expected, and "inexact" is already set if the operation can raise it.
+    pub fn unusual_environment(&mut self, float: &Float) -> Value {
         let env = self.cache.environment.unwrap_or_else(|| self.get(Reg::FLOAT_ENV));
         self.cache.environment = Some(env);
-        let inexact = if rounds && !float.silent { Env::INEXACT } else { 0 };
+        let inexact = if can_be_inexact(float) && !float.silent { Env::INEXACT } else { 0 };
         let flushes = if self.expects_flushing() { 0 } else { Env::FLUSHES };
         self.mismatch(env, HostGate::new(*float).rounding | flushes | inexact, inexact)
-    }
-
-    fn check_environment(&mut self, float: &Float, rounds: bool, slow: ir::Block) {
-        let is_unusual = self.unusual_environment(float, rounds);
-        self.leave_if(is_unusual, slow);
     }
 
     /// On scalars or on vectors.
@@ -124,24 +119,6 @@ impl Emitter<'_, '_> {
             }
             _ => self.ins().sqrt(a),
         }
-    }
-
-    /// On the low halves of a word or of a vector of words. Gives numbers.
-    pub fn widen_to_single(&mut self, words: Value, from: Format) -> Value {
-        let (top, is_vector) = (self.ins().ishl_imm_u(words, 16), self.type_of(words).is_vector());
-        let numbers = if is_vector { F32X4 } else { F32 };
-        if from == Format::BFloat {
-            return self.bitcast(numbers, top);
-        }
-        // A half's exponent becomes the low bits of a single's, and a power of two makes up for the bias.
-        let [kept, scale] = [0x8fff_ffff, Format::Single.encode(2f64.powi(112))].map(|bits| match is_vector {
-            true => self.splat_constant(Size::S, bits),
-            false => self.ins().iconst(I32, bits as i64),
-        });
-        let shifted = self.ins().sshr_imm_u(top, 3);
-        let small = self.ins().band(shifted, kept);
-        let [small, scale] = [small, scale].map(|bits| self.bitcast(numbers, bits));
-        self.ins().fmul(small, scale)
     }
 
     fn float_from_bits(&mut self, kind: Type, size: Size, value: Value) -> Value {
@@ -214,7 +191,7 @@ impl Emitter<'_, '_> {
         self.bits_of(size, result)
     }
 
-    fn round_to_whole(&mut self, float: &Float, value: Value) -> Value {
+    pub fn round_to_whole(&mut self, float: &Float, value: Value) -> Value {
         match float.rounding {
             Some(Rounding::Up) => self.ins().ceil(value),
             Some(Rounding::Down) => self.ins().floor(value),
@@ -235,17 +212,19 @@ impl Emitter<'_, '_> {
     fn usual_case(&mut self, float: &Float, operands: [Value; 3], slow: ir::Block) -> Option<Value> {
         use FloatOp::*;
         let (format, size) = (float.format, float.format.size());
-        if widens_to_single(float) {
-            self.check_environment(float, false, slow);
+        if !self.expects_host_rounding(float) || !has_short_way(float) {
+            return None;
+        }
+        let is_unusual = self.unusual_environment(float);
+        self.leave_if(is_unusual, slow);
+        let Some(kind) = float_type(format) else {
             let word = self.narrow(operands[0], Size::S);
             let single = self.widen_to_single(word, format);
             return Some(self.check_magnitude(single, Size::S, widened_magnitudes(format), slow));
-        }
-        let kind = float_type(format).filter(|_| self.expects_host_rounding(float))?;
+        };
         let [a, b, c] = operands.map(|operand| self.float_from_bits(kind, size, operand));
         Some(match float.op {
             op if is_arithmetic(float) => {
-                self.check_environment(float, true, slow);
                 let result = self.arithmetic(op, [a, b, c]);
                 let range = acceptable_magnitudes(op, format);
                 let Some([a, b]) = factors(op).map(|factors| factors.map(|index| [a, b, c][index])) else {
@@ -261,7 +240,6 @@ impl Emitter<'_, '_> {
                 result
             }
             Compare { .. } | CompareFlags { .. } | Min | Max | MinNumber | MaxNumber => {
-                self.check_environment(float, false, slow);
                 let is_extreme = !matches!(float.op, Compare { .. } | CompareFlags { .. });
                 let is_unusual =
                     self.ins().fcmp(if is_extreme { FloatCC::UnorderedOrEqual } else { FloatCC::Unordered }, a, b);
@@ -283,10 +261,19 @@ impl Emitter<'_, '_> {
                 let unless_less = self.ins().select(is_greater, if_greater, if_equal);
                 self.ins().select(is_less, if_less, unless_less)
             }
-            Convert(to) | Promote(to) if float.rounds_to_nearest() || to.size() > size => {
-                let (to_kind, narrows) = (float_type(to)?, to.size() < size);
-                self.check_environment(float, narrows, slow);
-                let result = if narrows { self.ins().fdemote(to_kind, a) } else { self.ins().fpromote(to_kind, a) };
+            Convert(to) if to.size() == Size::H => {
+                let is_outside = self.is_out_of_range(a, size, convertible_magnitudes(format, to));
+                self.look_closer_if(is_outside, |emitter| {
+                    let magnitude = emitter.ins().band_imm_u(operands[0], size.sign_bit() as i64 - 1);
+                    emitter.leave_if(magnitude, slow);
+                });
+                let word = self.narrow(operands[0], size);
+                let narrowed = self.narrow_single(word, to);
+                self.widen(narrowed, false)
+            }
+            Convert(to) | Promote(to) => {
+                let narrows = to.size() < size;
+                let result = if narrows { self.ins().fdemote(F32, a) } else { self.ins().fpromote(F64, a) };
                 self.check_magnitude(
                     result,
                     to.size(),
@@ -294,10 +281,7 @@ impl Emitter<'_, '_> {
                     slow,
                 )
             }
-            FromInt { size: from, signed, fraction_bits: 0 }
-                if float.rounds_to_nearest() || from.bits() <= format.fraction_bits() =>
-            {
-                self.check_environment(float, from.bits() > format.fraction_bits(), slow);
+            FromInt { size: from, signed, .. } => {
                 let integer = self.narrow(operands[0], from);
                 let integer = self.widen(integer, signed);
                 if !signed {
@@ -305,13 +289,11 @@ impl Emitter<'_, '_> {
                 }
                 self.ins().fcvt_from_sint(kind, integer)
             }
-            Round { exact } => {
-                self.check_environment(float, exact, slow);
+            Round { .. } => {
                 let whole = self.round_to_whole(float, a);
                 self.check_magnitude(whole, size, (0, format.infinity() - 1), slow)
             }
-            ToInt { size: to, signed, fraction_bits: 0 } => {
-                self.check_environment(float, true, slow);
+            ToInt { size: to, signed, .. } => {
                 let a = if float.rounding == Some(Rounding::TowardZero) { a } else { self.round_to_whole(float, a) };
                 self.check_magnitude(a, size, (0, format.encode(to.sign_bit() as f64) - 1), slow);
                 if !signed {
@@ -320,7 +302,7 @@ impl Emitter<'_, '_> {
                 }
                 self.ins().fcvt_to_sint_sat(I64, a)
             }
-            _ => return None,
+            op => unreachable!("{op:?} has no short way"),
         })
     }
 }

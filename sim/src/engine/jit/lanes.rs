@@ -6,10 +6,9 @@ use cranelift_codegen::ir::{InstBuilder, Type, Value};
 use isa::float::{Float, FloatOp, Orders};
 use isa::{InlineOp, Operand, Shape, Size};
 
+use super::conversions::converts_lanes;
 use super::emit::Emitter;
-use super::float::{
-    acceptable_magnitudes, converts_words, factors, float_type, is_arithmetic, widened_magnitudes, widens_to_single,
-};
+use super::float::{acceptable_magnitudes, factors, float_type, is_arithmetic};
 use super::integer_lanes::has_integer_instructions;
 use super::scalar::int_type;
 use super::vector_file::{Content, PIECE, pieces};
@@ -39,12 +38,10 @@ pub fn only_compares(float: &Float) -> bool {
 pub fn has_instructions(shape: &Shape) -> bool {
     let size = shape.size;
     match &shape.op {
-        InlineOp::Float(float) if widens_to_single(float) => size == Size::S,
-        InlineOp::Float(float) => {
-            (is_arithmetic(float) || converts_words(float) || only_compares(float))
-                && float_type(float.format).is_some()
-                && float.format.size() == size
+        InlineOp::Float(float) if is_arithmetic(float) || only_compares(float) => {
+            float_type(float.format).is_some() && float.format.size() == size
         }
+        InlineOp::Float(float) => converts_lanes(float, size),
         InlineOp::Int { op, .. } => has_integer_instructions(*op, size, shape.operands[1] == Operand::Scalar),
         InlineOp::Lookup(blocks) => *blocks <= 4 && size < Size::Q,
         InlineOp::Shuffle(blocks) => blocks.iter().all(|contributions| contributions.len() <= 4),
@@ -150,17 +147,12 @@ impl Emitter<'_, '_> {
         let operands = [a, b, c].map(|operand| self.bitcast(floats, operand));
         let result = match float.op {
             _ if only_compares(&float) => self.compare_floats(float.op, size, [a, b], operands, doubts),
-            _ if widens_to_single(&float) => {
-                let singles = self.widen_to_single(a, float.format);
-                let not_finite = self.out_of_range(singles, size, widened_magnitudes(float.format));
-                doubts.unusual = self.gathered(doubts.unusual, not_finite, doubts.active);
-                singles
-            }
-            FloatOp::FromInt { .. } => self.ins().fcvt_from_sint(floats, a),
-            FloatOp::ToInt { .. } => {
-                let too_large = self.out_of_range(a, size, (0, float.format.encode(size.sign_bit() as f64) - 1));
-                doubts.unusual = self.gathered(doubts.unusual, too_large, doubts.active);
-                self.ins().fcvt_to_sint_sat(kind, operands[0])
+            _ if !is_arithmetic(&float) => {
+                let (result, doubtful) = self.convert_lanes(&float, size, a);
+                doubtful
+                    .into_iter()
+                    .for_each(|lanes| doubts.unusual = self.gathered(doubts.unusual, lanes, doubts.active));
+                result
             }
             op => {
                 let result = self.arithmetic(op, operands);
@@ -221,7 +213,7 @@ impl Emitter<'_, '_> {
     }
 
     /// The floating-point lanes whose magnitude is outside the range. The low half of a double does not matter.
-    fn out_of_range(&mut self, bits: Value, size: Size, (lowest, highest): (u64, u64)) -> Value {
+    pub fn out_of_range(&mut self, bits: Value, size: Size, (lowest, highest): (u64, u64)) -> Value {
         let (dropped, sign) = (size.bits() - 32, Size::S.sign_bit());
         let [lowest, highest] = [lowest, highest].map(|bound| bound >> dropped);
         // Shifted so that the range starts at the lowest signed number, one signed comparison tests it.

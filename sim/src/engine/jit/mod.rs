@@ -8,6 +8,7 @@ mod blending;
 mod blocks;
 mod calls;
 mod checks;
+mod conversions;
 mod emit;
 mod exits;
 mod float;

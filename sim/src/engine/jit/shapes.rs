@@ -7,7 +7,7 @@ use traces::Block;
 
 use super::checks::Check;
 use super::emit::Emitter;
-use super::float::{can_be_inexact, factors};
+use super::float::factors;
 use super::lanes::{Doubts, has_instructions};
 use super::scalar::int_type;
 use super::vector_file::{Address, Content, PIECE, pieces};
@@ -122,7 +122,7 @@ impl Emitter<'_, '_> {
             }
         }
         if let InlineOp::Float(float) = &shape.op {
-            guards.push(self.unusual_environment(float, can_be_inexact(float)));
+            guards.push(self.unusual_environment(float));
         }
         let is_store = matches!(shape.op, InlineOp::Store | InlineOp::StoreFields(_));
         let keeps = masks.is_some() && !is_store && !matches!(shape.op, InlineOp::Load { zeroes: true });
