@@ -69,7 +69,8 @@ fn sequence(generator: &Generator, target: Target, random: &mut Rng) -> Trial {
 
 pub fn run(sim: &Path, arch: Arch, count: usize, seed: u64) -> Result<()> {
     let generator = Generator::new(arch, forms::find(arch))?;
-    let targets = [(128, 128), (256, 512), (512, 256)].map(|(vector, streaming)| Target::new(arch, vector, streaming));
+    let targets = [(128, 128), (256, 512), (512, 256), (1024, 1024)]
+        .map(|(vector, streaming)| Target::new(arch, vector, streaming));
     let batch = |index: usize| {
         let (target, mut random) = (targets[index % targets.len()], Rng::with_seed(seed << 32 | index as u64));
         let trials: Vec<Trial> = (0..BATCH).map(|_| sequence(&generator, target, &mut random)).collect();

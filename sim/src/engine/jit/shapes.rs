@@ -13,7 +13,7 @@ use super::scalar::int_type;
 use super::vector_file::{Address, Content, PIECE, pieces};
 
 /// Beyond this a call with wider host vectors wins.
-const LONGEST: u32 = 64;
+const LONGEST: u32 = 128;
 /// Kernels of the matrix unit would stall on narrow stores.
 const LONGEST_BESIDE_ZA: u32 = 48;
 

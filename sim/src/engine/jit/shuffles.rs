@@ -127,10 +127,14 @@ impl Emitter<'_, '_> {
 
     /// Lanes of all ones below `count`, which is at most their number, and of zeros from there on.
     pub fn leading_lanes(&mut self, count: Value, size: Size, bytes: u32) -> Vec<Value> {
-        let count = self.repeated(Size::B, count);
+        // One less on both sides lets 128 fit a signed byte.
+        let last = self.plus(count, -1);
+        let last = self.repeated(Size::B, last);
         let piece = |(offset, _): (u32, u32)| {
-            let lanes = self.vector_constant(std::array::from_fn(|byte| ((offset + byte as u32) >> size.log2()) as u8));
-            self.ins().icmp(IntCC::SignedGreaterThan, count, lanes)
+            let lanes = self.vector_constant(std::array::from_fn(|byte| {
+                (((offset + byte as u32) >> size.log2()) as u8).wrapping_sub(1)
+            }));
+            self.ins().icmp(IntCC::SignedGreaterThan, last, lanes)
         };
         pieces(bytes).map(piece).collect()
     }
